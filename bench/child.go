@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime/pprof"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// childArg makes this program take one measurement. The child reads a request
+// on standard input and prints each figure that it records on a line.
+const childArg = "measure"
+
+type request struct {
+	System, Workload string
+	Address          string
+	Window           time.Duration
+	Profile          string // a file for a CPU profile, if not empty
+}
+
+// timeLimit leaves room to open, fill, measure and stop.
+func timeLimit(window time.Duration) time.Duration {
+	return 15*time.Second + 5*window
+}
+
+// measureInChild keeps a system's heap, goroutines and hangs away from every other measurement.
+func measureInChild(ctx context.Context, req request) (sample, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return sample{}, err
+	}
+	input, err := json.Marshal(req)
+	if err != nil {
+		return sample{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeLimit(req.Window))
+	defer cancel()
+
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, self, childArg)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &stdout, &stderr
+	err = cmd.Run()
+	s := sample{timedOut: err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)}
+	if err != nil && !s.timedOut {
+		return sample{}, fmt.Errorf("%w: %s", err, strings.TrimSpace(stderr.String()))
+	}
+	for line := range strings.FieldsSeq(stdout.String()) {
+		if s.value, err = strconv.ParseFloat(line, 64); err != nil {
+			return sample{}, fmt.Errorf("read the child's figure: %w", err)
+		}
+		s.measured = true
+	}
+	return s, nil
+}
+
+func runChild(in io.Reader, out io.Writer) (err error) {
+	var req request
+	if err := json.NewDecoder(in).Decode(&req); err != nil {
+		return fmt.Errorf("read the request: %w", err)
+	}
+	chosenSystems, err := chooseSystems(req.System)
+	if err != nil {
+		return err
+	}
+	chosenWorkloads, err := chooseWorkloads(req.Workload)
+	if err != nil {
+		return err
+	}
+	sys, w := chosenSystems[0], chosenWorkloads[0]
+
+	// The parent enforces the limit. A context that could be cancelled would
+	// cost the SQLite driver extra work on each statement.
+	ctx := context.Background()
+	q, err := sys.open(ctx, req.Address)
+	if err != nil {
+		return fmt.Errorf("open: %w", err)
+	}
+	var recordErr error
+	defer func() { err = errors.Join(err, recordErr, q.close()) }()
+
+	t := &trial{queue: q, window: req.Window, record: func(value float64) {
+		_, recordErr = fmt.Fprintln(out, value)
+	}}
+	if w.prepare != nil {
+		if err := w.prepare(ctx, t); err != nil {
+			return err
+		}
+	}
+	return profiled(req.Profile, func() error { return w.run(ctx, t) })
+}
+
+// profiled calls run, under the CPU profiler unless path is empty.
+func profiled(path string, run func() error) (err error) {
+	if path == "" {
+		return run()
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	return run()
+}
