@@ -1,0 +1,109 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren-queue/warren/internal/sqlstore"
+	"github.com/warren-queue/warren/store"
+)
+
+const (
+	// checkpointBytes is how much log builds up before it is copied into the database.
+	checkpointBytes = 8 << 20
+	// logLimit is the size at which a writer waits for readers so that the log can start over.
+	logLimit = 64 << 20
+)
+
+// writeAheadLog syncs SQLite's log, which is all that synchronous=FULL adds to
+// NORMAL. Doing it here, after the commit, lets the next transaction of any
+// process run while the disk works. SQLite holds no locks on this file, so
+// unlike the database it is safe to open.
+type writeAheadLog struct {
+	file    *os.File // nil on a VFS
+	sync    func() error
+	suspect atomic.Bool // a sync failed, so the kernel may have dropped what it could not write
+	checked time.Time
+}
+
+func openLog(f file) (*writeAheadLog, error) {
+	if f.vfs != nil {
+		return &writeAheadLog{sync: f.vfs.SyncLog}, nil
+	}
+	log, err := os.OpenFile(f.path+"-wal", os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &writeAheadLog{file: log, sync: func() error { return syncData(log) }}, nil
+}
+
+// Sync implements store.Store.
+func (db *DB) Sync() error {
+	if db.closed.Load() {
+		return store.ErrClosed
+	}
+	if db.log.suspect.Load() {
+		// Later records are unreadable after a hole in the log, so leave this log behind.
+		db.writer.mu.Lock()
+		defer db.writer.mu.Unlock()
+		if db.closed.Load() {
+			return store.ErrClosed
+		}
+		if err := db.writer.emptyLog(context.Background(), time.Second); err != nil {
+			return fmt.Errorf("recover from a failed sync: %w", err)
+		}
+		db.log.suspect.Store(false)
+	}
+	if err := db.log.sync(); err != nil {
+		db.log.suspect.Store(true)
+		return fmt.Errorf("sync the database: %w", err)
+	}
+	return nil
+}
+
+// committed keeps the log bounded. SQLite's own checkpoints wait for nobody, so
+// readers or writers that always overlap would let it grow for ever.
+func (l *writeAheadLog) committed(w *writer) {
+	if l.file == nil || w.idleSince.Sub(l.checked) < 50*time.Millisecond {
+		return
+	}
+	l.checked = w.idleSince
+	if info, err := l.file.Stat(); err == nil && info.Size() > logLimit {
+		if w.emptyLog(context.Background(), 250*time.Millisecond) != nil {
+			l.checked = time.Now().Add(5 * time.Second) // a long reader: do not stall every commit for it
+		}
+	}
+}
+
+// emptyLog copies the whole log into the database and truncates it. Writers
+// wait meanwhile, which is what lets the readers of old snapshots run out.
+func (w *writer) emptyLog(ctx context.Context, patience time.Duration) error {
+	c := &conn{runner: w}
+	if err := setBusyTimeout(w.driver, 50*time.Millisecond); err != nil {
+		return err
+	}
+	w.known = false
+	var err error
+	for start, busy := time.Now(), true; busy && err == nil; {
+		err = c.Query(`PRAGMA wal_checkpoint(TRUNCATE)`, func(row sqlstore.Row) { busy = row.Int(0) != 0 })
+		if err == nil && busy {
+			if ctx.Err() != nil || time.Since(start) > patience {
+				err = store.ErrBusy
+			}
+			nap(lockPoll)
+		}
+	}
+	return errors.Join(err, setBusyTimeout(w.driver, 0))
+}
+
+func (l *writeAheadLog) close() error {
+	err := l.sync()
+	if l.file != nil {
+		err = errors.Join(err, l.file.Close())
+	}
+	return err
+}
