@@ -1,0 +1,227 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/warren-queue/warren/internal/rules"
+	"github.com/warren-queue/warren/store"
+)
+
+// dealer claims jobs for the consumers of this process, one job at a time:
+// consumers take turns, and so do the queues of each.
+type dealer struct {
+	*txn
+	token  int64
+	budget int
+	chunk  int // how many jobs to read from a lane at first
+	read   []*stock
+	limits map[*queue]*limit
+	spare  []Delivery
+}
+
+// limit is what a queue's concurrency and rate still allow in this transaction.
+type limit struct {
+	room  int
+	queue store.Queue // as stored now, for PacedTo
+	paced bool
+}
+
+func (t *txn) dispatch() {
+	e := t.engine
+	if t.revised { // subscriptions are out of date; the next transaction follows at once
+		return
+	}
+	d := dealer{txn: t, token: rand.Int64(), budget: batchSize}
+	var hungry []*Consumer
+	for _, c := range t.consumers {
+		if room := c.room(); room > 0 && e.stocked > 0 {
+			hungry, d.chunk = append(hungry, c), d.chunk+room
+		}
+	}
+	if len(hungry) > 0 {
+		d.chunk = min(d.chunk, d.budget)
+		t.moves, d.spare = slices.Grow(t.moves, min(d.chunk, 64)), make([]Delivery, 0, min(d.chunk, 64))
+		d.chunk = (d.chunk + e.stocked - 1) / e.stocked
+		slices.SortFunc(hungry, func(a, b *Consumer) int { return cmp.Compare(a.servedAt, b.servedAt) })
+	}
+	for len(hungry) > 0 && d.budget > 0 && t.err == nil {
+		hungry = slices.DeleteFunc(hungry, func(c *Consumer) bool { return d.budget == 0 || c.room() <= 0 || !d.serve(c) })
+	}
+
+	for _, s := range d.read {
+		s.head, s.headIsAll, s.chunk = nil, false, 0
+	}
+	for _, l := range d.limits {
+		if l.paced {
+			t.check(t.SaveQueue(l.queue))
+		}
+	}
+	t.unfinished, t.restocked = t.unfinished || d.budget == 0, 0
+}
+
+// serve gives a consumer one job from the next of its queues that has one.
+func (d *dealer) serve(c *Consumer) bool {
+	for range c.subscriptions {
+		sub := c.subscriptions[c.turn]
+		c.turn = (c.turn + 1) % len(c.subscriptions)
+		if len(sub.lanes) > 0 && sub.room() > 0 && d.serveFrom(sub) {
+			d.engine.served++
+			c.servedAt = d.engine.served
+			return true
+		}
+	}
+	return false
+}
+
+// serveFrom claims the first job of a queue, or nothing: it never skips one.
+func (d *dealer) serveFrom(sub *subscription) bool {
+	q, c := sub.queue, sub.consumer
+	for d.budget > 0 {
+		s := d.first(sub.lanes)
+		if s == nil {
+			return false
+		}
+		job := s.head[0]
+		if rules.Expired(job, q.TTL, d.Now()) {
+			d.expire(d.pop(s), q)
+			continue
+		}
+		if d.overLimit(job, q) {
+			d.holdAtLimit(d.pop(s))
+			continue
+		}
+		policy := rules.PolicyFor(job.Options.Policy, q.Policy, sub.policy(s.kind))
+		last := job.Marks.Spent+1 >= policy.Attempts
+		suspect := rules.Suspect(job.Marks, last)
+		// A prefetched job would die unstarted if the lease were lost, or use up a limit while it waits.
+		mustStart := last || q.Rate > 0 || q.Concurrency > 0
+		if suspect && c.suspects > 0 || mustStart && !sub.canStart(d.txn) || !d.allowedBy(q) {
+			return false
+		}
+		d.claim(d.pop(s), Delivery{Queue: q.Name, Kind: s.kind, Policy: policy, consumer: c, sub: sub, suspect: suspect}, last)
+		s.gotLast = true
+		return true
+	}
+	return false
+}
+
+// first returns the lane whose next job comes first, or nil.
+func (d *dealer) first(lanes []*stock) (best *stock) {
+	for _, s := range lanes {
+		if !s.stocked || len(s.head) == 0 && !d.refill(s) {
+			continue
+		}
+		if best == nil || cmp.Or(cmp.Compare(best.head[0].Priority, s.head[0].Priority), cmp.Compare(s.head[0].Position(), best.head[0].Position())) < 0 {
+			best = s
+		}
+	}
+	return best
+}
+
+func (d *dealer) refill(s *stock) bool {
+	if wait := s.notBefore.Sub(d.Now()); wait > 0 && wait <= headStart {
+		d.wakeAfter(wait)
+		return false
+	}
+	if s.chunk == 0 {
+		d.read = append(d.read, s)
+	} else {
+		d.flush() // so that the jobs dealt already are not read again
+	}
+	s.chunk = min(max(d.chunk, 2*s.chunk), d.budget)
+	if s.queue.Rate > 0 || s.queue.Concurrency > 0 {
+		s.chunk = min(s.chunk, 8) // most reads of a limited queue are for one job or none
+	}
+	var err error
+	s.head, err = d.Head(s.id, s.chunk)
+	d.check(err)
+	s.headIsAll = len(s.head) < s.chunk
+	d.setStocked(s, len(s.head) > 0)
+	return s.stocked
+}
+
+func (d *dealer) pop(s *stock) *store.Job {
+	job := s.head[0]
+	d.budget--
+	if s.head = s.head[1:]; len(s.head) == 0 && s.headIsAll {
+		d.setStocked(s, false)
+	}
+	return job
+}
+
+// allowedBy takes one start from a queue's limits over all workers, if they have one to give.
+func (d *dealer) allowedBy(q *queue) bool {
+	if q.Concurrency == 0 && q.Rate == 0 {
+		return true
+	}
+	l := d.limits[q]
+	if l == nil {
+		d.needAlone()
+		if l = (&limit{room: math.MaxInt}); q.Concurrency > 0 {
+			l.room = q.Concurrency - int(d.counts(q.Name)[store.Running])
+		}
+		if q.Rate > 0 {
+			l.queue, _ = d.storedQueue(q.Name)
+		}
+		if d.limits == nil {
+			d.limits = map[*queue]*limit{}
+		}
+		d.limits[q] = l
+	}
+	if l.room <= 0 || d.err != nil {
+		return false
+	}
+	if q.Rate > 0 {
+		ok, next := rules.Pace(q.Rate, q.RatePeriod, l.queue.PacedTo, d.Now())
+		if !ok {
+			d.wakeAfter(next.Sub(d.Now()))
+			return false
+		}
+		l.queue.PacedTo, l.paced = next, true
+	}
+	l.room--
+	return true
+}
+
+func (d *dealer) claim(job *store.Job, delivery Delivery, last bool) {
+	q, c := delivery.sub.queue, delivery.consumer
+	if job.Payload == nil {
+		d.check(d.Payloads([]*store.Job{job}, 0))
+	}
+	sample := d.tally.of(q.Name)
+	sample.Started++
+	sample.WaitedMS += max(0, d.Now().Sub(rules.ReadySince(job)).Milliseconds())
+
+	if c.config.NoAck {
+		d.succeed(job, q, true)
+	} else {
+		d.move(job, store.Place{State: store.Running, At: d.Now(), Lease: store.Lease{Consumer: c.id, Token: d.token, Last: last}})
+	}
+	if !q.Transient {
+		d.durable = d.durable || c.config.NoAck || !rules.Repeatable(job)
+		// A job that ran and then vanished in a power cut would leave its id to another.
+		if job.ID > d.syncedID {
+			lastID, err := d.LastID()
+			d.check(err)
+			d.durable, d.syncedID = true, lastID
+		}
+	}
+
+	// Small deliveries share an allocation; a large one would keep its payload alive for the others' sake.
+	delivery.Job, delivery.size = job, len(job.Payload)
+	if len(d.spare) == cap(d.spare) || delivery.size > store.InlinePayload {
+		d.spare = make([]Delivery, 0, min(c.room(), 1+63*btoi(delivery.size <= store.InlinePayload)))
+	}
+	d.spare = append(d.spare, delivery)
+	claimed := &d.spare[len(d.spare)-1]
+	claimed.charge(+1)
+	d.claimed = append(d.claimed, claimed)
+}
+
+func (t *txn) expire(job *store.Job, q *queue) {
+	t.end(job, store.Dead, rules.ExpiredError)
+	t.tally.of(q.Name).Failed++
+}

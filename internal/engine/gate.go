@@ -1,0 +1,226 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/warren-queue/warren/store"
+)
+
+// On its way to ready a job passes, in this order: its order key and its
+// parents, its due time, and its limit key. A key is a gate that lets a fixed
+// number of jobs hold a place: one for an order key, from passing until it
+// finishes; the queue's KeyConcurrency for a limit key, while ready or running.
+
+// gate is a gate's state in this transaction. Until loaded, its counts are changes.
+type gate struct {
+	store.Gate
+	queue    *queue // nil for an order key
+	loaded   bool
+	poked    bool // a waiter may be able to pass
+	changed  bool
+	arrivals int
+}
+
+func keyed(o *store.Options) bool { return o.OrderKey != "" || o.LimitKey != "" || o.Debounced }
+
+// OrderGate names the gate of a job's order key, or is empty. Debouncing orders
+// jobs too, so that a successor waits for the job that is running.
+func OrderGate(queue string, o *store.Options) string {
+	switch {
+	case o.OrderKey != "":
+		return "order/" + scoped(queue, o.OrderKey)
+	case o.Debounced:
+		return "debounce/" + scoped(queue, o.UniqueKey)
+	}
+	return ""
+}
+
+// LimitGate names the gate of a limit key.
+func LimitGate(queue, key string) string { return "limit/" + scoped(queue, key) }
+
+// admit starts a job on its way.
+func (t *txn) admit(job *store.Job) {
+	if o := job.Options; o.OrderKey != "" || o.Debounced || job.Marks.Unmet > 0 {
+		t.move(job, store.Place{State: store.Blocked, At: t.Now(), Gate: OrderGate(t.lane(job.Lane).queue.Name, o)})
+	} else {
+		t.advance(job, 0)
+	}
+}
+
+// unblock lets a job go on whose parents no longer hold it.
+func (t *txn) unblock(job *store.Job) {
+	if job.Gate == "" {
+		t.advance(job, 0)
+	} else {
+		t.gate(job.Gate, nil).poked = true
+	}
+}
+
+// advance moves on a job that is past its order key and parents. The cause is that of its last error, if it has just failed.
+func (t *txn) advance(job *store.Job, cause int64) {
+	switch {
+	case job.Marks.Due > t.Now():
+		t.move(job, store.Place{State: store.Scheduled, At: job.Marks.Due, Cause: cause})
+	case job.Options.LimitKey != "":
+		t.holdAtLimit(job)
+	default:
+		t.move(job, store.Place{State: store.Ready})
+	}
+}
+
+func (t *txn) holdAtLimit(job *store.Job) {
+	name := LimitGate(t.lane(job.Lane).queue.Name, job.Options.LimitKey)
+	t.move(job, store.Place{State: store.Blocked, At: t.Now(), Gate: name, Turn: -job.Priority})
+}
+
+func (t *txn) gate(name string, limited *queue) *gate {
+	g := t.gates[name]
+	if g == nil {
+		t.needAlone()
+		if t.gates == nil {
+			t.gates = map[string]*gate{}
+		}
+		g = &gate{Gate: store.Gate{Name: name}, queue: limited}
+		t.gates[name] = g
+	}
+	return g
+}
+
+// countAtGates keeps the gates' counts in step with a move.
+func (t *txn) countAtGates(job *store.Job, from *store.Place) {
+	q, to := t.lane(job.Lane).queue, &job.Place
+	count := func(name string, limited *queue, passed, running int) {
+		if passed == 0 && running == 0 && from.Gate != name && to.Gate != name {
+			return
+		}
+		g := t.gate(name, limited)
+		g.Passed, g.Running = g.Passed+passed, g.Running+running
+		g.changed = g.changed || passed != 0 || running != 0
+		g.poked = g.poked || passed <= 0 && running <= 0
+		if passed > 0 {
+			g.Latest = job.ID
+		}
+		if to.Gate == name {
+			g.arrivals++
+		}
+	}
+	if name := OrderGate(q.Name, job.Options); name != "" {
+		count(name, nil, btoi(holdsOrder(to, name))-btoi(holdsOrder(from, name)), 0)
+	}
+	if key := job.Options.LimitKey; key != "" {
+		count(LimitGate(q.Name, key), q, btoi(holdsLimit(to))-btoi(holdsLimit(from)), btoi(to.State == store.Running)-btoi(from.State == store.Running))
+	}
+}
+
+func holdsOrder(p *store.Place, gate string) bool {
+	return p.State != 0 && !p.State.Finished() && p.Gate != gate
+}
+
+func holdsLimit(p *store.Place) bool { return p.State == store.Ready || p.State == store.Running }
+
+func btoi(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func (t *txn) loadGates() {
+	var names []string
+	for name, g := range t.gates {
+		if !g.loaded {
+			g.loaded, names = true, append(names, name)
+		}
+	}
+	if len(names) == 0 || t.err != nil {
+		return
+	}
+	stored, err := t.Gates(names)
+	t.check(err)
+	for _, s := range stored {
+		g := t.gates[s.Name]
+		g.Passed, g.Running = g.Passed+s.Passed, g.Running+s.Running
+		if g.Latest == 0 {
+			g.Latest = s.Latest
+		}
+	}
+}
+
+// room is how many waiters may pass now. A large line goes in parts: each job that finishes lets more through.
+func (t *txn) room(g *gate) int {
+	if g.queue == nil {
+		return 1 - g.Passed
+	}
+	room := batchSize + g.arrivals
+	if limit := t.queue(g.queue.Name).KeyConcurrency; limit > 0 {
+		room = min(room, limit-g.Passed)
+	}
+	return room
+}
+
+// openGates lets through every waiter that has room, and saves the gates.
+func (t *txn) openGates() {
+	for t.flush(); len(t.gates) > 0 && t.err == nil; t.flush() {
+		t.loadGates()
+		byRoom := map[int][]string{}
+		for name, g := range t.gates {
+			if room := t.room(g); g.poked && room > 0 {
+				byRoom[room] = append(byRoom[room], name)
+			}
+			g.poked, g.arrivals = false, 0
+		}
+		if len(byRoom) == 0 {
+			t.saveGates()
+			return
+		}
+		var ids []int64
+		for room, names := range byRoom {
+			waiters, err := t.Waiters(names, room)
+			t.check(err)
+			ids = append(ids, waiters...)
+		}
+		for _, job := range t.load(ids) {
+			switch {
+			case t.gates[job.Gate].queue != nil:
+				t.move(job, store.Place{State: store.Ready})
+			case job.Marks.Unmet == 0:
+				t.advance(job, 0)
+			}
+		}
+	}
+}
+
+func (t *txn) saveGates() {
+	var changed []store.Gate
+	for _, name := range slices.Sorted(maps.Keys(t.gates)) {
+		if g := t.gates[name]; g.changed {
+			g.changed, changed = false, append(changed, g.Gate)
+		}
+	}
+	if len(changed) > 0 {
+		t.check(t.SaveGates(changed))
+	}
+}
+
+// overLimit reports whether a ready job's key already has its limit running,
+// which happens only after the limit was lowered.
+func (t *txn) overLimit(job *store.Job, q *queue) bool {
+	if job.Options.LimitKey == "" || q.KeyConcurrency == 0 {
+		return false
+	}
+	g := t.gate(LimitGate(q.Name, job.Options.LimitKey), q)
+	if !g.loaded {
+		t.loadGates()
+	}
+	return g.Running >= q.KeyConcurrency
+}
+
+// pokeLimits looks again at every limit key of a queue whose limit has changed.
+func (t *txn) pokeLimits(q *queue) {
+	names, err := t.GatesUnder(LimitGate(q.Name, ""))
+	t.check(err)
+	for _, name := range names {
+		t.gate(name, q).poked = true
+	}
+}

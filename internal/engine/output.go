@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/warren-queue/warren/internal/rules"
+	"github.com/warren-queue/warren/store"
+)
+
+// whileStarted runs change under the engine's lock, unless the delivery has ended.
+func (d *Delivery) whileStarted(change func()) error {
+	e := d.consumer.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if d.stage != started {
+		if d.stopped != nil {
+			return d.stopped
+		}
+		return ErrSettled
+	}
+	change()
+	return nil
+}
+
+// SetResult keeps a result to be stored with the ack.
+func (d *Delivery) SetResult(data []byte) error {
+	return d.whileStarted(func() { d.result = append([]byte{}, data...) })
+}
+
+// Save stores progress or a checkpoint, if the lease still holds.
+func (d *Delivery) Save(ctx context.Context, slot store.Slot, data []byte) error {
+	err := d.consumer.engine.submit(ctx, &request{apply: func(t *txn) error {
+		if _, ok := t.leases([]int64{d.Job.ID}).find(d.Job); !ok {
+			return ErrLeaseLost
+		}
+		t.wrote, t.durable = true, t.durable || slot == store.Checkpoint
+		t.check(t.SaveOutputs([]store.Output{{ID: d.Job.ID, Slot: slot, Data: data}}))
+		return nil
+	}})
+	return d.explainLoss(err)
+}
+
+// explainLoss makes a write that failed because the job's context ended say that the lease was lost.
+func (d *Delivery) explainLoss(err error) error {
+	if err != nil && !errors.Is(err, ErrLeaseLost) && errors.Is(context.Cause(d.Context), ErrLeaseLost) {
+		return errors.Join(ErrLeaseLost, err)
+	}
+	return err
+}
+
+// AckIn acks inside the application's transaction. The delivery stays open,
+// since that transaction may yet roll back; reconcile or Settle closes it.
+func (d *Delivery) AckIn(ctx context.Context, applicationTx any) error {
+	var result []byte
+	if err := d.whileStarted(func() { result = d.result }); err != nil {
+		return err
+	}
+	err := d.consumer.engine.join(ctx, applicationTx, func(t *txn) error {
+		held, ok := t.leases([]int64{d.Job.ID}).find(d.Job)
+		if !ok {
+			return ErrLeaseLost
+		}
+		if err := d.whileStarted(func() { d.joined = true }); err != nil {
+			return err
+		}
+		job := *d.Job
+		t.settle(&job, held, rules.Outcome{Event: rules.Succeeded}, d.Policy)
+		if result != nil {
+			t.saveResults([]store.Output{{ID: job.ID, Slot: store.Result, Data: result}})
+		}
+		return nil
+	})
+	if err == nil && d.consumer.config.Slots == 0 {
+		e := d.consumer.engine
+		e.mu.Lock()
+		e.joinedAcks = true
+		e.kick()
+		e.mu.Unlock()
+	}
+	return d.explainLoss(err)
+}

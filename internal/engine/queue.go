@@ -1,0 +1,142 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/warren-queue/warren/internal/rules"
+	"github.com/warren-queue/warren/store"
+)
+
+// Setting is a change to one of a queue's settings.
+type Setting struct {
+	Name, Value string // the value as text, to tell whether code has declared it before
+	Apply       func(*store.QueueSettings)
+}
+
+// NoQueue is the error for a queue that does not exist.
+func NoQueue(name string) error { return fmt.Errorf("queue %q: %w", name, ErrNotFound) }
+
+// Configure creates a queue if need be, and changes the given settings. Code
+// declares its settings at every start, so fromCode applies only those whose
+// value differs from what code declared last: an operator's change then stays.
+func (e *Engine) Configure(ctx context.Context, name string, settings []Setting, fromCode bool) error {
+	return e.change(ctx, func(t *txn) error {
+		q, stored := t.storedQueue(name)
+		before, declared := q.QueueSettings, map[string]string{}
+		maps.Copy(declared, q.Declared)
+		for _, s := range settings {
+			if last, ok := declared[s.Name]; !fromCode || !ok || last != s.Value {
+				s.Apply(&q.QueueSettings)
+			}
+			if fromCode {
+				declared[s.Name] = s.Value
+			}
+		}
+		if err := rules.CheckQueue(q.QueueSettings); err != nil {
+			return err
+		}
+		if stored && q.QueueSettings == before && maps.Equal(declared, q.Declared) {
+			return nil
+		}
+		if q.Declared = declared; q.Rate != before.Rate || q.RatePeriod != before.RatePeriod {
+			q.PacedTo = min(q.PacedTo, t.Now())
+		}
+		t.saveQueue(q)
+		if q.KeyConcurrency != before.KeyConcurrency {
+			t.pokeLimits(t.queue(name))
+		}
+		return nil
+	})
+}
+
+func (t *txn) saveQueue(q store.Queue) {
+	if t.err == nil {
+		t.check(t.SaveQueue(q))
+	}
+	t.reviseAndForget()
+}
+
+// Pause stops claims from a queue, or starts them again.
+func (e *Engine) Pause(ctx context.Context, name string, paused bool) error {
+	return e.change(ctx, func(t *txn) error {
+		q, stored := t.storedQueue(name)
+		if !stored {
+			return NoQueue(name)
+		}
+		q.Paused = paused
+		t.saveQueue(q)
+		return nil
+	})
+}
+
+// DeleteQueue removes a queue with its settings, bindings and jobs. If it is
+// interrupted, any process's upkeep finishes it.
+func (e *Engine) DeleteQueue(ctx context.Context, name string) error {
+	err := e.change(ctx, func(t *txn) error {
+		if !t.queue(name).stored {
+			return NoQueue(name)
+		}
+		t.doom(name)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return e.finishDeleting(ctx, name)
+}
+
+// doom drops a queue's settings and bindings, and marks the jobs that it has now for deletion.
+func (t *txn) doom(name string) {
+	exchanges, err := t.Exchanges(nil)
+	t.check(err)
+	for _, exchange := range exchanges {
+		for _, b := range exchange.Bindings {
+			if b.Queue == name {
+				t.check(t.Unbind(exchange.Name, b))
+			}
+		}
+	}
+	t.flush()
+	last, err := t.LastID()
+	t.check(err)
+	t.durable = true
+	t.saveQueue(store.Queue{Name: name, DeleteBelow: last + 1})
+}
+
+// finishDeleting deletes a doomed queue's jobs in small transactions. The queue
+// stays, undeclared, if jobs have been enqueued since or it still has consumers.
+func (e *Engine) finishDeleting(ctx context.Context, name string) error {
+	errFinished := errors.New("finished")
+	for {
+		err := e.change(ctx, func(t *txn) error {
+			q, _ := t.storedQueue(name)
+			if q.DeleteBelow == 0 {
+				return errFinished
+			}
+			lanes, err := t.Lanes([]string{name})
+			t.check(err)
+			ids, err := t.Find(store.Query{Lanes: append([]store.Lane{}, lanes...), States: store.States(), Below: q.DeleteBelow, Limit: batchSize})
+			if t.check(err); len(ids) > 0 {
+				t.remove(t.lockRunning(t.load(ids)))
+				return nil
+			}
+			q.DeleteBelow = 0
+			if t.counts(name).Total() > 0 || len(t.takers(name)) > 0 || q.QueueSettings != (store.QueueSettings{}) {
+				t.saveQueue(q)
+			} else {
+				t.check(t.DeleteQueue(name))
+				t.reviseAndForget()
+			}
+			return nil
+		})
+		if errors.Is(err, errFinished) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
