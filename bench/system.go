@@ -7,7 +7,7 @@ import (
 
 // systems lists everything that can be measured, by back end, in the order of the report.
 var systems = []system{
-	goqiteSystem, backliteSystem, riverSQLite,
+	warrenSQLite, goqiteSystem, backliteSystem, riverSQLite,
 	riverPostgres,
 	asynqSystem,
 	rabbitQuorum, rabbitClassic,

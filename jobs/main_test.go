@@ -1,0 +1,9 @@
+package jobs_test
+
+import (
+	"testing"
+
+	"github.com/warren-queue/warren/internal/testdb"
+)
+
+func TestMain(m *testing.M) { testdb.Main(m) }

@@ -1,0 +1,148 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/warren-queue/warren/internal/engine"
+	"github.com/warren-queue/warren/store"
+)
+
+// Why says in plain words why a job is not running, or who runs it. For a finished job it returns "".
+func (c *Client) Why(ctx context.Context, id int64) (string, error) {
+	return read(ctx, c, func(r store.Reader) (string, error) {
+		jobs, err := r.Jobs([]int64{id})
+		if err != nil || len(jobs) == 0 {
+			return "", cmp.Or(err, engine.NoJob(id))
+		}
+		lanes, err := r.LanesByID([]int64{jobs[0].Lane})
+		if err != nil || len(lanes) == 0 || jobs[0].State.Finished() {
+			return "", err
+		}
+		queues, err := c.stats(r, []string{lanes[0].Queue})
+		if err != nil || len(queues) == 0 {
+			return "", err
+		}
+		x := explainer{client: c, Reader: r, job: jobs[0], kind: lanes[0].Kind, queue: queues[0]}
+		err = x.explain()
+		return strings.Join(x.reasons, "; "), err
+	})
+}
+
+type explainer struct {
+	store.Reader
+	client  *Client
+	job     *store.Job
+	kind    string
+	queue   QueueStats
+	reasons []string
+}
+
+func (x *explainer) say(format string, args ...any) {
+	x.reasons = append(x.reasons, fmt.Sprintf(format, args...))
+}
+
+func (x *explainer) explain() error {
+	if x.job.State == Running {
+		return x.holder()
+	}
+	if err := cmp.Or(x.parents(), x.gate()); err != nil {
+		return err
+	}
+	if due := x.job.Marks.Due; due > x.Now() {
+		what := "due later"
+		if x.job.Cause != 0 {
+			what = fmt.Sprintf("waiting to retry after attempt %d, due later", x.job.Marks.Spent)
+		}
+		x.say("%s, at %s (in %v)", what, due.Time().UTC().Format(time.RFC3339), due.Sub(x.Now()).Round(time.Second))
+	}
+	if x.queue.Paused {
+		x.say("queue %q is paused", x.queue.Name)
+	}
+	takers, err := x.client.liveSubscriptions(x)
+	if live := takers[x.queue.Name]; !anyTakes(live, x.kind) {
+		x.say("no live worker takes kind %q from queue %q", x.kind, x.queue.Name)
+	} else if x.queue.Settings.Exclusive && !live[0].Takes(x.kind) {
+		x.say("the active consumer of exclusive queue %q does not take kind %q", x.queue.Name, x.kind)
+	}
+	if s := x.queue.Settings; x.job.State == Ready {
+		if s.Concurrency > 0 && x.queue.Counts[Running] >= int64(s.Concurrency) {
+			x.say("queue %q is at its concurrency limit of %d", x.queue.Name, s.Concurrency)
+		}
+		if s.Rate > 0 {
+			x.say("queue %q has a rate limit of %d per %v", x.queue.Name, s.Rate, s.RatePeriod)
+		}
+	}
+	if len(x.reasons) == 0 {
+		x.say("waiting for a worker to have room; the queue has %d ready and %d running", x.queue.Counts[Ready], x.queue.Counts[Running])
+	}
+	return err
+}
+
+func (x *explainer) holder() error {
+	consumers, err := x.Consumers()
+	for _, w := range consumers {
+		if w.ID != x.job.Lease.Consumer {
+			continue
+		}
+		if x.say("held by worker %d (process %d on %s)", w.ID, w.PID, w.Host); x.client.silent(w, x.Now()) {
+			x.say("that worker is dead or silent, and the next live one will release the job")
+		} else if x.job.Lease.Cancelled {
+			x.say("it has been told to stop")
+		}
+	}
+	return err
+}
+
+// parents names a parent that holds the job, preferring one that needs an operator.
+func (x *explainer) parents() error {
+	if x.job.Marks.Unmet == 0 {
+		return nil
+	}
+	dependencies, err := x.Parents([]int64{x.job.ID})
+	var ids []int64
+	for _, d := range dependencies {
+		if !d.Met {
+			ids = append(ids, d.Parent)
+		}
+	}
+	parents, parentsErr := x.Jobs(ids)
+	if len(parents) == 0 {
+		return cmp.Or(err, parentsErr)
+	}
+	first, advice, others := parents[0], "", ""
+	for _, parent := range parents {
+		if parent.State.Finished() {
+			first, advice = parent, ": retry it to let this job run"
+			break
+		}
+	}
+	if len(parents) > 1 {
+		others = fmt.Sprintf(" (and for %d more)", len(parents)-1)
+	}
+	x.say("waiting for job %d%s, which is %s%s", first.ID, others, first.State, advice)
+	return nil
+}
+
+func (x *explainer) gate() error {
+	o := x.job.Options
+	if x.job.Gate == "" {
+		return nil
+	}
+	if x.job.Gate == engine.LimitGate(x.queue.Name, o.LimitKey) {
+		x.say("key %q is at its concurrency limit of %d", o.LimitKey, x.queue.Settings.KeyConcurrency)
+		return nil
+	}
+	gates, err := x.Gates([]string{x.job.Gate})
+	ahead, waitersErr := x.Waiters([]string{x.job.Gate}, 1)
+	if len(gates) > 0 {
+		ahead = []int64{gates[0].Latest}
+	}
+	if len(ahead) > 0 && ahead[0] != x.job.ID {
+		x.say("behind job %d, which has the same key, %q", ahead[0], cmp.Or(o.OrderKey, o.UniqueKey))
+	}
+	return cmp.Or(err, waitersErr)
+}

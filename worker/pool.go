@@ -1,0 +1,222 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren-queue/warren/internal/engine"
+	"github.com/warren-queue/warren/internal/rules"
+	"github.com/warren-queue/warren/jobs"
+	"github.com/warren-queue/warren/store"
+)
+
+// pool is one run of a Worker: a goroutine for each slot, all fed by one consumer.
+type pool struct {
+	client   *jobs.Client
+	consumer *engine.Consumer
+	handlers map[routeKey]Handler
+	logger   *slog.Logger
+	slots    []slot
+	stopping atomic.Bool
+	failed   chan error
+
+	working atomic.Int64  // goroutines that have not ended and are not stuck
+	changed chan struct{} // signalled when working falls
+
+	done, retried, dead, cancelled atomic.Int64
+}
+
+// slot is what one goroutine is doing, for the supervisor to inspect.
+type slot struct {
+	mu       sync.Mutex
+	job      *Delivery
+	seenAt   time.Time // when the supervisor first saw this job
+	doomedAt time.Time // when it first saw its context ended
+	reported bool      // as running long
+	returned func()    // set if the job was settled without its handler
+}
+
+func (p *pool) start() {
+	p.changed = make(chan struct{}, 1)
+	p.working.Store(int64(len(p.slots)))
+	for i := range p.slots {
+		go p.work(&p.slots[i])
+	}
+}
+
+func (p *pool) work(s *slot) {
+	ended := false
+	defer func() {
+		if !ended { // the handler called runtime.Goexit
+			p.finish(s, rules.OutcomeOf(errors.New("the handler's goroutine exited without returning")))
+			go p.work(s)
+		}
+	}()
+	for {
+		lease, err := p.consumer.Next(context.Background())
+		if err != nil {
+			if !errors.Is(err, engine.ErrConsumerDone) {
+				select {
+				case p.failed <- err:
+				default:
+				}
+			}
+			ended = true
+			p.leave()
+			return
+		}
+		d := newDelivery(p.client, lease)
+		cancel := d.limit()
+		s.mu.Lock()
+		s.job = d
+		s.mu.Unlock()
+		outcome := p.call(d)
+		cancel()
+		p.finish(s, outcome)
+	}
+}
+
+func (p *pool) leave() {
+	p.working.Add(-1)
+	select {
+	case p.changed <- struct{}{}:
+	default:
+	}
+}
+
+// call runs a job's handler, and turns whatever comes of it into an outcome.
+func (p *pool) call(d *Delivery) (outcome rules.Outcome) {
+	defer func() {
+		if value := recover(); value != nil {
+			outcome = rules.OutcomeOf(fmt.Errorf("panic: %.2000v\n\n%s", value, debug.Stack()))
+		}
+	}()
+	handler := p.handlers[routeKey{d.Queue, d.Kind}]
+	if handler == nil {
+		handler = p.handlers[routeKey{queue: d.Queue}]
+	}
+	err := handler(d.Context(), &d.Info)
+	if outcome = rules.OutcomeOf(err); outcome.Event != rules.Failed {
+		return outcome
+	}
+	switch cause := context.Cause(d.Context()); {
+	case errors.Is(cause, ErrShutdown), p.stopping.Load() && errors.Is(err, ErrShutdown):
+		return rules.Outcome{Event: rules.Interrupted}
+	case cause != nil && !errors.Is(err, cause):
+		return rules.OutcomeOf(fmt.Errorf("%w: %w", cause, err))
+	}
+	return outcome
+}
+
+func (p *pool) finish(s *slot, outcome rules.Outcome) {
+	s.mu.Lock()
+	d, returned := s.job, s.returned
+	s.job, s.seenAt, s.doomedAt, s.reported, s.returned = nil, time.Time{}, time.Time{}, false, nil
+	s.mu.Unlock()
+	if returned != nil {
+		p.working.Add(1)
+		p.log(slog.LevelInfo, "a stuck handler has returned, and its slot is free again", d.lease)
+		returned()
+		return
+	}
+	p.logFailure(d, outcome)
+	d.lease.Settle(outcome)
+}
+
+func (p *pool) logFailure(d *Delivery, outcome rules.Outcome) {
+	if outcome.Event != rules.Failed && outcome.Event != rules.Rejected {
+		return
+	}
+	switch cause := context.Cause(d.lease.Context); {
+	case errors.Is(cause, jobs.ErrCancelled), errors.Is(cause, ErrLeaseLost):
+	case outcome.Event == rules.Rejected || d.lease.Job.Lease.Last:
+		p.log(slog.LevelError, "job is dead", d.lease, "error", outcome.Error)
+	default:
+		p.log(slog.LevelWarn, "job failed and will be retried", d.lease, "error", outcome.Error)
+	}
+}
+
+func (p *pool) log(level slog.Level, message string, d *engine.Delivery, args ...any) {
+	p.logger.Log(d.Context, level, message, append([]any{"job", d.Job.ID, "queue", d.Queue, "kind", d.Kind, "attempt", d.Job.Attempt()}, args...)...)
+}
+
+// settled is called by the engine, and must not block.
+func (p *pool) settled(d *engine.Delivery, verdict store.Place, err error) {
+	switch event := d.Outcome().Event; {
+	case errors.Is(err, ErrLeaseLost):
+		if event != rules.Returned {
+			go p.log(slog.LevelWarn, "the lease was lost, so this attempt's outcome was not recorded", d)
+		}
+	case verdict.State == store.Done:
+		p.done.Add(1)
+	case verdict.State == store.Dead:
+		p.dead.Add(1)
+	case verdict.State == store.Cancelled:
+		p.cancelled.Add(1)
+	case event == rules.Failed || event == rules.Succeeded:
+		p.retried.Add(1)
+	}
+}
+
+func (p *pool) summary() Summary {
+	return Summary{Done: p.done.Load(), Retried: p.retried.Load(), Dead: p.dead.Load(), Cancelled: p.cancelled.Load()}
+}
+
+// longRun is how long a job runs before that is logged.
+const longRun = 30 * time.Minute
+
+// inspect reports long runs, and settles the jobs whose handlers ignore an
+// ended context. Such a handler keeps its slot, so concurrency is never exceeded.
+func (p *pool) inspect() {
+	now := time.Now()
+	for i := range p.slots {
+		s := &p.slots[i]
+		s.mu.Lock()
+		if s.job != nil && s.returned == nil {
+			p.inspectSlot(s, now)
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (p *pool) inspectSlot(s *slot, now time.Time) {
+	cause := context.Cause(s.job.Context())
+	switch {
+	case s.seenAt.IsZero():
+		s.seenAt = now
+	case !s.reported && now.Sub(s.seenAt) > longRun:
+		s.reported = true
+		p.log(slog.LevelWarn, "job has been running for a long time", s.job.lease, "for", longRun)
+	}
+	switch {
+	case cause == nil || errors.Is(cause, ErrShutdown):
+	case s.doomedAt.IsZero():
+		s.doomedAt = now
+	case now.Sub(s.doomedAt) >= windDown-windDown/8:
+		p.log(slog.LevelError, "a handler is stuck: it ignores its context, and keeps its slot until it returns", s.job.lease, "cause", cause)
+		s.returned = s.job.lease.Abandon(rules.OutcomeOf(fmt.Errorf("%w, and the handler did not return", cause)))
+		p.leave()
+	}
+}
+
+// wait reports whether every handler that is not stuck returned before ctx ended.
+func (p *pool) wait(ctx context.Context) bool {
+	inspect := time.NewTicker(windDown / 4)
+	defer inspect.Stop()
+	for p.working.Load() > 0 {
+		select {
+		case <-p.changed:
+		case <-inspect.C:
+			p.inspect()
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
