@@ -16,7 +16,9 @@ import (
 	"github.com/warren-queue/warren/store"
 )
 
-// pool is one run of a Worker: a goroutine for each slot, all fed by one consumer.
+// pool is one run of a Worker: goroutines that are all fed by one consumer.
+// They are started as they are needed, up to one for each slot, because short
+// jobs go fastest on a few goroutines whose stacks stay warm.
 type pool struct {
 	client   *jobs.Client
 	consumer *engine.Consumer
@@ -26,6 +28,8 @@ type pool struct {
 	stopping atomic.Bool
 	failed   chan error
 
+	started atomic.Int64 // slots that have a goroutine
+	idle atomic.Int64 // goroutines that are not in a handler
 	working atomic.Int64  // goroutines that have not ended and are not stuck
 	changed chan struct{} // signalled when working falls
 
@@ -44,9 +48,14 @@ type slot struct {
 
 func (p *pool) start() {
 	p.changed = make(chan struct{}, 1)
-	p.working.Store(int64(len(p.slots)))
-	for i := range p.slots {
-		go p.work(&p.slots[i])
+	p.grow()
+}
+
+func (p *pool) grow() {
+	if n := p.started.Add(1); n <= int64(len(p.slots)) {
+		p.working.Add(1)
+		p.idle.Add(1)
+		go p.work(&p.slots[n-1])
 	}
 }
 
@@ -70,6 +79,9 @@ func (p *pool) work(s *slot) {
 			ended = true
 			p.leave()
 			return
+		}
+		if p.idle.Add(-1) == 0 {
+			p.grow()
 		}
 		d := newDelivery(p.client, lease)
 		cancel := d.limit()
@@ -119,6 +131,7 @@ func (p *pool) finish(s *slot, outcome rules.Outcome) {
 	d, returned := s.job, s.returned
 	s.job, s.seenAt, s.doomedAt, s.reported, s.returned = nil, time.Time{}, time.Time{}, false, nil
 	s.mu.Unlock()
+	defer p.idle.Add(1)
 	if returned != nil {
 		p.working.Add(1)
 		p.log(slog.LevelInfo, "a stuck handler has returned, and its slot is free again", d.lease)
@@ -175,7 +188,7 @@ const longRun = 30 * time.Minute
 // ended context. Such a handler keeps its slot, so concurrency is never exceeded.
 func (p *pool) inspect() {
 	now := time.Now()
-	for i := range p.slots {
+	for i := range min(int(p.started.Load()), len(p.slots)) {
 		s := &p.slots[i]
 		s.mu.Lock()
 		if s.job != nil && s.returned == nil {
