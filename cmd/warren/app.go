@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/warren-queue/warren/internal/address"
+	"github.com/warren-queue/warren/internal/human"
+	"github.com/warren-queue/warren/jobs"
+	"github.com/warren-queue/warren/store"
+)
+
+// app is what the commands share.
+type app struct {
+	db     string
+	json   bool
+	stdout *output
+
+	started bool // the command line was accepted
+	opened  []address.DB
+	abort   atomic.Pointer[func()]
+}
+
+// address returns where the database is. Show it only through address.Display.
+func (a *app) address() string { return cmp.Or(a.db, os.Getenv("WARREN_DB"), "warren.db") }
+
+// open opens the database, which must exist, until the command ends.
+func (a *app) open(ctx context.Context) (*jobs.Client, error) {
+	db, err := a.openAt(ctx, a.address(), false)
+	if errors.Is(err, store.ErrNoDatabase) {
+		return nil, fmt.Errorf("%w; name the database with --db or WARREN_DB, or create one by enqueueing a job", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return jobs.NewClient(db), nil
+}
+
+// create is open for a command that may create the database. Check the input first.
+func (a *app) create(ctx context.Context) (*jobs.Client, error) {
+	db, err := a.openAt(ctx, a.address(), true)
+	if err != nil {
+		return nil, err
+	}
+	return jobs.NewClient(db), nil
+}
+
+// openAt opens any database until the command ends, and says so if it creates it.
+func (a *app) openAt(ctx context.Context, at string, create bool) (address.DB, error) {
+	db, err := address.Open(ctx, at, create)
+	if err != nil {
+		return nil, err
+	}
+	if a.opened = append(a.opened, db); db.Created() {
+		a.say("Created the database %s.", address.Display(at))
+	}
+	return db, nil
+}
+
+func (a *app) close() error {
+	var errs []error
+	for _, db := range a.opened {
+		errs = append(errs, db.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// say tells the person what happened, on a line of standard error.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, human.Line(fmt.Sprintf(format, args...)))
+}
