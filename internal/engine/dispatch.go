@@ -19,7 +19,6 @@ type dealer struct {
 	chunk  int // how many jobs to read from a lane at first
 	read   []*stock
 	limits map[*queue]*limit
-	spare  []Delivery
 }
 
 // limit is what a queue's concurrency and rate still allow in this transaction.
@@ -31,9 +30,6 @@ type limit struct {
 
 func (t *txn) dispatch() {
 	e := t.engine
-	if t.revised { // subscriptions are out of date; the next transaction follows at once
-		return
-	}
 	d := dealer{txn: t, token: rand.Int64(), budget: batchSize}
 	var hungry []*Consumer
 	for _, c := range t.consumers {
@@ -43,7 +39,6 @@ func (t *txn) dispatch() {
 	}
 	if len(hungry) > 0 {
 		d.chunk = min(d.chunk, d.budget)
-		t.moves, d.spare = slices.Grow(t.moves, min(d.chunk, 64)), make([]Delivery, 0, min(d.chunk, 64))
 		d.chunk = (d.chunk + e.stocked - 1) / e.stocked
 		slices.SortFunc(hungry, func(a, b *Consumer) int { return cmp.Compare(a.servedAt, b.servedAt) })
 	}
@@ -53,6 +48,9 @@ func (t *txn) dispatch() {
 
 	for _, s := range d.read {
 		s.head, s.headIsAll, s.chunk = nil, false, 0
+	}
+	for _, s := range t.arriving {
+		t.admitArrivals(s)
 	}
 	for _, l := range d.limits {
 		if l.paced {
@@ -101,7 +99,7 @@ func (d *dealer) serveFrom(sub *subscription) bool {
 		if suspect && c.suspects > 0 || mustStart && !sub.canStart(d.txn) || !d.allowedBy(q) {
 			return false
 		}
-		d.claim(d.pop(s), Delivery{Queue: q.Name, Kind: s.kind, Policy: policy, consumer: c, sub: sub, suspect: suspect}, last)
+		d.claim(d.pop(s), &Delivery{Queue: q.Name, Kind: s.kind, Policy: policy, consumer: c, sub: sub, suspect: suspect}, last)
 		s.gotLast = true
 		return true
 	}
@@ -139,6 +137,12 @@ func (d *dealer) refill(s *stock) bool {
 	s.head, err = d.Head(s.id, s.chunk)
 	d.check(err)
 	s.headIsAll = len(s.head) < s.chunk
+	if s.arrivals != nil && len(s.head) > 0 {
+		d.admitArrivals(s)
+		return d.refill(s)
+	} else if s.arrivals != nil {
+		s.takeArrivals()
+	}
 	d.setStocked(s, len(s.head) > 0)
 	return s.stocked
 }
@@ -186,9 +190,11 @@ func (d *dealer) allowedBy(q *queue) bool {
 	return true
 }
 
-func (d *dealer) claim(job *store.Job, delivery Delivery, last bool) {
+func (d *dealer) claim(job *store.Job, delivery *Delivery, last bool) {
 	q, c := delivery.sub.queue, delivery.consumer
-	if job.Payload == nil {
+	if job.State == 0 { // an arrival, whose payload is still its enqueuer's memory
+		job.Payload = append([]byte{}, job.Payload...)
+	} else if job.Payload == nil {
 		d.check(d.Payloads([]*store.Job{job}, 0))
 	}
 	sample := d.tally.of(q.Name)
@@ -210,15 +216,9 @@ func (d *dealer) claim(job *store.Job, delivery Delivery, last bool) {
 		}
 	}
 
-	// Small deliveries share an allocation; a large one would keep its payload alive for the others' sake.
 	delivery.Job, delivery.size = job, len(job.Payload)
-	if len(d.spare) == cap(d.spare) || delivery.size > store.InlinePayload {
-		d.spare = make([]Delivery, 0, min(c.room(), 1+63*btoi(delivery.size <= store.InlinePayload)))
-	}
-	d.spare = append(d.spare, delivery)
-	claimed := &d.spare[len(d.spare)-1]
-	claimed.charge(+1)
-	d.claimed = append(d.claimed, claimed)
+	delivery.charge(+1)
+	d.claimed = append(d.claimed, delivery)
 }
 
 func (t *txn) expire(job *store.Job, q *queue) {

@@ -152,18 +152,21 @@ func (t *txn) numberFresh() {
 	}
 }
 
-func (t *txn) insertFresh() {
+// insertFresh writes the new jobs and returns them, still in no state.
+func (t *txn) insertFresh() []*store.Job {
 	t.numberFresh()
 	fresh := t.fresh
-	if t.fresh = nil; t.err != nil {
-		return
+	if t.fresh = nil; len(fresh) == 0 || t.err != nil {
+		return nil
 	}
 	t.check(t.Insert(fresh))
 	t.moves = slices.Grow(t.moves, len(fresh))
-	for _, job := range fresh {
-		if job.Marks != (store.Marks{}) {
-			t.mark(job)
-		}
-		t.admit(job)
+	return fresh
+}
+
+func (t *txn) admitFresh(job *store.Job) {
+	if job.Marks != (store.Marks{}) {
+		t.mark(job)
 	}
+	t.admit(job)
 }

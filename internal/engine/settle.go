@@ -23,7 +23,8 @@ func (t *txn) settleDeliveries() {
 		}
 	}
 	leases := t.leases(ids)
-	jobs := make([]store.Job, len(t.settling)) // copies, since the transaction may be run again
+	jobs := slices.Grow(t.engine.scratch.jobs, len(t.settling))[:len(t.settling)] // copies, since the transaction may be run again
+	t.engine.scratch.jobs = jobs
 	t.moves = slices.Grow(t.moves, len(jobs))
 	var results []store.Output
 	for i, d := range t.settling {

@@ -22,6 +22,7 @@ type stock struct {
 	head      []*store.Job
 	headIsAll bool
 	chunk     int
+	arrivals  []*store.Job // see handoff.go
 }
 
 const headStart = 4 * time.Millisecond

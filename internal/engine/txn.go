@@ -32,6 +32,7 @@ type txn struct {
 	moves    []store.Move
 	marked   []*store.Job
 	failures []store.Failure
+	arriving []*stock // lanes with arrivals
 
 	// Consequences not yet drawn.
 	ended       []*store.Job // their dependents may be affected
@@ -119,8 +120,8 @@ func (t *txn) end(job *store.Job, state store.State, reason string) {
 
 // flush writes the gathered changes, so that the store's next read sees them.
 func (t *txn) flush() {
-	if len(t.fresh) > 0 {
-		t.insertFresh()
+	for _, job := range t.insertFresh() {
+		t.admitFresh(job)
 	}
 	if t.err == nil && len(t.moves) > 0 {
 		t.wrote = true
@@ -132,6 +133,7 @@ func (t *txn) flush() {
 	if t.err == nil && len(t.failures) > 0 {
 		t.check(t.AddFailures(t.failures))
 	}
+	clear(t.moves)
 	t.moves, t.marked, t.failures = t.moves[:0], nil, nil
 }
 

@@ -17,6 +17,11 @@ type writer struct {
 	syncedID int64 // jobs up to this id are known to be on disk; guarded by Engine.mu
 	failures int   // consumers' transactions that have failed in a row
 
+	scratch struct { // reused, since they are large and last one transaction
+		moves []store.Move
+		jobs  []store.Job
+	}
+
 	stock      map[int64]*stock // the lanes that consumers here take from
 	stocked    int              // how many of those seem to have ready jobs
 	resolvedAt int64            // the revision that subscriptions were resolved at
@@ -67,8 +72,10 @@ func (e *Engine) write(ctx context.Context, guest bool) (again bool) {
 	tx, err := e.store.Begin(ctx, alone)
 	if err == nil {
 		t = e.newTxn(tx, e.catalog)
+		t.moves = e.scratch.moves
 		t.take()
 		t.run()
+		e.recycle(t)
 	}
 
 	e.mu.Lock()
@@ -107,6 +114,13 @@ func (e *Engine) write(ctx context.Context, guest bool) (again bool) {
 		e.wakeSyncer <- struct{}{}
 	}
 	return again && !guest
+}
+
+func (e *Engine) recycle(t *txn) {
+	clear(e.scratch.jobs)
+	if e.scratch.jobs, e.scratch.moves = e.scratch.jobs[:0], nil; cap(t.moves) <= 8*batchSize {
+		e.scratch.moves = t.moves[:0]
+	}
 }
 
 // gather lets callers that are ready to run join the transaction, and reports whether it must be alone.
@@ -151,11 +165,13 @@ func (t *txn) run() {
 	for _, r := range t.requests {
 		r.err = r.apply(t)
 	}
-	t.cascade()
-	if len(t.consumers) > 0 {
-		t.dispatch()
+	// After a revision the subscriptions are out of date, and the next transaction follows at once.
+	if len(t.consumers) > 0 && !t.revised {
+		t.holdArrivals()
 		t.cascade()
+		t.dispatch()
 	}
+	t.cascade()
 	t.decideRing()
 	if t.err == nil {
 		t.err = t.Commit(t.durable)

@@ -14,7 +14,7 @@ import (
 
 const (
 	// checkpointBytes is how much log builds up before it is copied into the database.
-	checkpointBytes = 8 << 20
+	checkpointBytes = 4 << 20
 	// logLimit is the size at which a writer waits for readers so that the log can start over.
 	logLimit = 64 << 20
 )

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	pageSize = 4096
+	// A commit rewrites a few whole pages to change a few bytes in each, so small pages are faster.
+	pageSize = 2048
 	// beginPatience is how long Begin waits before it lets the engine look at its callers' deadlines.
 	beginPatience = 200 * time.Millisecond
 )
