@@ -16,33 +16,47 @@ func (t *txn) tick() {
 	if t.check(err); len(names) > 0 {
 		t.needAlone()
 	}
-	schedules, err := t.Schedules(append([]string{}, names...))
-	t.check(err)
-	stuck := false
-	for _, s := range schedules {
+	work, stuck := 0, false
+	for _, name := range names {
+		s, err := t.schedule(name)
+		if err != nil || t.err != nil {
+			return
+		}
 		cron, err := rules.ParseCron(s.Spec, s.Zone)
 		if err != nil { // this machine lacks the zone; another may have it
 			stuck = true
-			t.effects = append(t.effects, func() { e.trouble.once(e.consumers, "cannot run a schedule here", s.Name, err) })
+			t.effects = append(t.effects, func() { e.trouble.once(e.consumers, "cannot run a schedule here", name, err) })
 			continue
 		}
-		jobs, next := cron.Ticks(s.Next.Time(), t.Now().Time(), s.CatchUp)
-		for range jobs {
-			if s.Overlap == store.OverlapSkip && t.isUnfinished(s.LastJob) {
-				break
-			}
-			if _, err := t.fire(&s); err != nil {
-				t.effects = append(t.effects, func() { e.trouble.once(e.consumers, "a schedule's job was refused", s.Name, err) })
-			}
-		}
-		if s.Next = store.TimeOf(next); t.err == nil {
-			t.check(t.SaveSchedule(s))
+		if work += t.fireDue(&s, cron) * (1 + len(s.Payload)/store.InlinePayload); work >= batchSize {
+			t.unfinished = true // the other schedules are still due in the next transaction
+			return
 		}
 	}
 	_, e.nextTick, err = t.NextDue()
 	if t.check(err); stuck {
 		e.nextTick = store.Never // until the next pulse
 	}
+}
+
+// fireDue enqueues a schedule's due ticks, moves it on, and returns how many there were.
+func (t *txn) fireDue(s *store.Schedule, cron rules.Cron) int {
+	ticks, next := cron.Ticks(s.Next.Time(), t.Now().Time(), s.CatchUp)
+	for range ticks {
+		if s.Overlap == store.OverlapSkip && t.isUnfinished(s.LastJob) {
+			break
+		}
+		if _, err := t.fire(s); err != nil {
+			e := t.engine
+			t.effects = append(t.effects, func() { e.trouble.once(e.consumers, "a schedule's job was refused", s.Name, err) })
+			break
+		}
+	}
+	if s.Next = store.TimeOf(next); t.err == nil {
+		t.wrote = true
+		t.check(t.SaveSchedule(*s))
+	}
+	return ticks
 }
 
 func (t *txn) isUnfinished(id int64) bool {

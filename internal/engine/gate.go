@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -223,4 +224,41 @@ func (t *txn) pokeLimits(q *queue) {
 	for _, name := range names {
 		t.gate(name, q).poked = true
 	}
+}
+
+// reopenLimits lets through the jobs that a queue's raised KeyConcurrency has
+// room for, in small transactions. If it is interrupted no job is stranded:
+// every key with waiters has a holder, whose end looks at the limit again.
+func (e *Engine) reopenLimits(ctx context.Context, queue string) error {
+	var names []string
+	err := e.store.Read(ctx, func(r store.Reader) (err error) {
+		names, err = r.GatesUnder(LimitGate(queue, ""))
+		return err
+	})
+	for err == nil && len(names) > 0 {
+		var finished int
+		err = e.change(ctx, func(t *txn) error {
+			finished = t.reopen(queue, names[:min(len(names), batchSize)])
+			return nil
+		})
+		names = names[finished:]
+	}
+	return err
+}
+
+// reopen pokes limit keys until about a batch of jobs can pass, and returns how many keys it is done with.
+func (t *txn) reopen(queue string, names []string) int {
+	t.cascade()
+	passing := 0
+	for i, name := range names {
+		g := t.gate(name, t.queue(queue))
+		t.loadGates()
+		waiters, err := t.Waiters([]string{name}, max(0, t.room(g)))
+		t.check(err)
+		g.poked = len(waiters) > 0
+		if passing += len(waiters); passing >= batchSize {
+			return i + btoi(len(waiters) < batchSize)
+		}
+	}
+	return len(names)
 }

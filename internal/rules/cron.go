@@ -54,10 +54,16 @@ func ParseCron(spec, zone string) (Cron, error) {
 		return Cron{}, Invalid("the schedule %q is not valid: %v", spec, err)
 	}
 	var ok bool
-	if c.spec, ok = parsed.(*cron.SpecSchedule); !ok || c.nextWall(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+	if c.spec, ok = parsed.(*cron.SpecSchedule); !ok || !c.fires() {
 		return Cron{}, Invalid("the schedule %q never fires", spec)
 	}
 	return c, nil
+}
+
+func (c Cron) fires() bool {
+	s := c.spec
+	// The parser takes "," for a field with no values, which would be searched for second by second.
+	return min(s.Second, s.Minute, s.Hour, s.Dom, s.Month, s.Dow) != 0 && !c.nextWall(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero()
 }
 
 // sundayAsZero rewrites a day-of-week field that uses 7, which the parser refuses.

@@ -12,12 +12,14 @@ const rateSlack = 10 * time.Millisecond
 
 // Pace asks to start one job under a rate that is spent up to pacedTo. If the
 // job may start, next is the new pacedTo; otherwise it is when to ask again.
+// No span of one period ever holds more than rate starts.
 func Pace(rate int, period time.Duration, pacedTo, now store.Time) (ok bool, next store.Time) {
-	interval := store.Time((period.Microseconds() + int64(rate) - 1) / int64(rate))
-	interval = max(interval, 1)
-	burst := max(1, store.Time(rateSlack.Microseconds())/interval) * interval
-	if pacedTo > now+burst+interval {
-		pacedTo = now + burst // the clock went back or the rate went up, and the stored time would stall the queue
+	n, span := store.Time(rate), store.Time((period-1)/time.Microsecond+1)
+	together := max(1, min(store.Time(rateSlack.Microseconds())/((span-1)/n+1), n/20))
+	interval := (span-1)/(n-together+1) + 1 // those that go together come out of the period's allowance
+	burst := together * interval
+	if pacedTo > (now + burst).Add(time.Second) {
+		pacedTo = now // the clock went back, and the stored time would stall the queue for as long
 	}
 	if from := max(pacedTo, now); from+interval <= now+burst {
 		return true, from + interval

@@ -22,18 +22,32 @@ func Cut(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }
 
-// particulars are what differs between errors with one cause: URLs, addresses,
-// and words with a digit in them, which covers ids, numbers and times.
-var particulars = regexp.MustCompile(`[a-zA-Z][\w+.-]*://[^\s"'<>]*[^\s"'<>:,.;)]|[\w.+-]+@[\w.-]*\w|(?:\w+-)*\w*\d\w*(?:[-.:]\w*\d\w*|-\w+)*`)
+// particulars are what differs between errors with one cause. The first
+// alternative matches what looks like one and is not: a status says what went wrong.
+var particulars = regexp.MustCompile(strings.Join([]string{
+	`((?i:\b(?:status|code|http(?:/[\d.]+)?)[ :=]+)\d{1,3}\b)`,
+	`[a-zA-Z][\w+.-]*://[^\s"'<>]*[^\s"'<>:,.;)]`,         // a URL
+	`(?:\B/|\B\.\.?/|\b[A-Z]:\\)[^\s"'<>]*[^\s"'<>:,.;)]`, // a path
+	`[\w.+-]+@[\w.-]*\w`,                                       // an email address
+	`\[[\da-f]*:[\da-f]*:[\da-f:]*\](?::\d+)?`,                 // an IPv6 address
+	`(?:\B-)?(?:\w+-)*\w*\d[\wµ]*(?:[-+.:,]\w*\d[\wµ]*|-\w+)*`, // a word with a digit: ids, numbers and times
+}, "|"))
 
 // ErrorPattern is an error's first line with its particulars replaced by "#".
 func ErrorPattern(text string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	line = Cut(strings.TrimSpace(line), 1024)
-	if strings.ContainsAny(line, "0123456789@/") {
-		line = particulars.ReplaceAllLiteralString(line, "#")
+	if line = Cut(strings.TrimSpace(line), 1024); !strings.ContainsAny(line, `0123456789@/\`) {
+		return Cut(line, 200)
 	}
-	return Cut(line, 200)
+	var pattern strings.Builder
+	from := 0
+	for _, match := range particulars.FindAllStringSubmatchIndex(line, -1) {
+		if isStatus := match[2] >= 0; !isStatus {
+			pattern.WriteString(line[from:match[0]] + "#")
+			from = match[1]
+		}
+	}
+	return Cut(pattern.String()+line[from:], 200)
 }
 
 // Cause identifies an error's group. It is positive and exact as a JSON number.
