@@ -28,8 +28,8 @@ type pool struct {
 	stopping atomic.Bool
 	failed   chan error
 
-	started atomic.Int64 // slots that have a goroutine
-	idle atomic.Int64 // goroutines that are not in a handler
+	started atomic.Int64  // slots that have a goroutine
+	idle    atomic.Int64  // goroutines that are not in a handler
 	working atomic.Int64  // goroutines that have not ended and are not stuck
 	changed chan struct{} // signalled when working falls
 
@@ -160,17 +160,17 @@ func (p *pool) log(level slog.Level, message string, d *engine.Delivery, args ..
 }
 
 // settled is called by the engine, and must not block.
-func (p *pool) settled(d *engine.Delivery, verdict store.Place, err error) {
+func (p *pool) settled(d *engine.Delivery, verdict store.State, err error) {
 	switch event := d.Outcome().Event; {
 	case errors.Is(err, ErrLeaseLost):
 		if event != rules.Returned {
 			go p.log(slog.LevelWarn, "the lease was lost, so this attempt's outcome was not recorded", d)
 		}
-	case verdict.State == store.Done:
+	case verdict == store.Done:
 		p.done.Add(1)
-	case verdict.State == store.Dead:
+	case verdict == store.Dead:
 		p.dead.Add(1)
-	case verdict.State == store.Cancelled:
+	case verdict == store.Cancelled:
 		p.cancelled.Add(1)
 	case event == rules.Failed || event == rules.Succeeded:
 		p.retried.Add(1)

@@ -9,41 +9,46 @@ import (
 	"sync"
 )
 
-// Encoder encodes values into shared blocks of memory. The zero Encoder is ready for use.
-type Encoder[T any] struct {
-	json        *json.Encoder
-	block, last []byte
-}
+// Encoder encodes values. The zero Encoder is ready for use.
+type Encoder[T any] struct{}
 
-// Encode returns the encoding of *value, which stays valid after later calls.
-func (e *Encoder[T]) Encode(value *T) ([]byte, error) {
+// Encode returns the encoding of *value.
+func (*Encoder[T]) Encode(value *T) ([]byte, error) {
 	switch raw := any(value).(type) {
 	case *string:
 		return []byte(*raw), nil
 	case *[]byte:
 		return *raw, nil
 	}
-	if e.json == nil {
-		e.json = json.NewEncoder(e)
-		e.json.SetEscapeHTML(false)
-	}
-	err := e.json.Encode(value)
-	return e.last, err
-}
-
-// Write receives one whole value, and its newline, from the JSON encoder.
-func (e *Encoder[T]) Write(text []byte) (int, error) {
-	if len(text) > cap(e.block)-len(e.block) {
-		e.block = make([]byte, 0, max(len(text), min(4*cap(e.block), 64<<10)))
-	}
-	start := len(e.block)
-	e.block = append(e.block, bytes.TrimSuffix(text, []byte("\n"))...)
-	e.last = e.block[start:len(e.block):len(e.block)]
-	return len(text), nil
+	w := jsonWriters.Get().(*jsonWriter) //nolint:errcheck // the pool holds nothing else
+	err := w.encoder.Encode(value)
+	data := w.data
+	w.data = nil
+	jsonWriters.Put(w)
+	return data, err
 }
 
 // Encode encodes one value.
 func Encode[T any](value T) ([]byte, error) { return new(Encoder[T]).Encode(&value) }
+
+// jsonWriter is json.Marshal without the escaping of <, > and &, which would hide them from a search.
+type jsonWriter struct {
+	encoder *json.Encoder
+	data    []byte
+}
+
+var jsonWriters = sync.Pool{New: func() any {
+	w := &jsonWriter{}
+	w.encoder = json.NewEncoder(w)
+	w.encoder.SetEscapeHTML(false)
+	return w
+}}
+
+// Write receives one whole value, and a newline.
+func (w *jsonWriter) Write(text []byte) (int, error) {
+	w.data = append(w.data, bytes.TrimSuffix(text, []byte("\n"))...)
+	return len(text), nil
+}
 
 // Decode decodes into *value. A number in an interface becomes a json.Number, which keeps every digit.
 func Decode[T any](data []byte, value *T) error {

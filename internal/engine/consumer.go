@@ -27,7 +27,7 @@ type ConsumerConfig struct {
 	Base   context.Context // the parent of each delivery's context
 	Logger *slog.Logger
 	// Settled, if set, is told the outcome of each delivery. It must not block or call the engine.
-	Settled func(d *Delivery, verdict store.Place, err error)
+	Settled func(d *Delivery, verdict store.State, err error)
 }
 
 // Subscription is what a consumer takes from one queue.

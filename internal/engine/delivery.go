@@ -31,7 +31,7 @@ type Delivery struct {
 	stopped    error // why it must not start
 	result     []byte
 	outcome    rules.Outcome
-	verdict    store.Place
+	verdict    store.State
 	err        error
 	done       chan struct{} // if someone waits for the commit
 }

@@ -33,7 +33,7 @@ func (t *txn) settleDeliveries() {
 		switch {
 		case d.consumer.config.NoAck:
 		case !ok && d.joined && t.isDone(d.Job.ID):
-			d.verdict.State = store.Done
+			d.verdict = store.Done
 		case !ok:
 			d.err = ErrLeaseLost
 		default:
@@ -43,7 +43,7 @@ func (t *txn) settleDeliveries() {
 			}
 			jobs[i] = *d.Job
 			t.settle(&jobs[i], held, outcome, d.Policy)
-			if d.verdict = jobs[i].Place; outcome.Event == rules.Succeeded && d.result != nil {
+			if d.verdict = jobs[i].State; outcome.Event == rules.Succeeded && d.result != nil {
 				results = append(results, store.Output{ID: d.Job.ID, Slot: store.Result, Data: d.result})
 			}
 		}
