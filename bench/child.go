@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/exec"
 	"runtime/pprof"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,7 +25,8 @@ type request struct {
 	System, Workload string
 	Address          string
 	Window           time.Duration
-	Profile          string // a file for a CPU profile, if not empty
+	Slow             time.Duration // added to the time limit
+	Profile          string        // a file for a CPU profile, if not empty
 }
 
 // timeLimit leaves room to open, fill, measure and stop.
@@ -41,7 +44,7 @@ func measureInChild(ctx context.Context, req request) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeLimit(req.Window))
+	ctx, cancel := context.WithTimeout(ctx, timeLimit(req.Window)+req.Slow)
 	defer cancel()
 
 	var stdout, stderr bytes.Buffer
@@ -52,6 +55,11 @@ func measureInChild(ctx context.Context, req request) (sample, error) {
 	if err != nil && !s.timedOut {
 		return sample{}, fmt.Errorf("%w: %s", err, strings.TrimSpace(stderr.String()))
 	}
+	for line := range strings.Lines(stderr.String()) {
+		if note, ok := strings.CutPrefix(line, notePrefix); ok {
+			log.Print("  ", note)
+		}
+	}
 	for line := range strings.FieldsSeq(stdout.String()) {
 		if s.value, err = strconv.ParseFloat(line, 64); err != nil {
 			return sample{}, fmt.Errorf("read the child's figure: %w", err)
@@ -60,6 +68,11 @@ func measureInChild(ctx context.Context, req request) (sample, error) {
 	}
 	return s, nil
 }
+
+const notePrefix = "note: "
+
+// note shows a detail behind a child's figure.
+func note(format string, args ...any) { log.Printf(notePrefix+format, args...) }
 
 func runChild(in io.Reader, out io.Writer) (err error) {
 	var req request
@@ -70,11 +83,12 @@ func runChild(in io.Reader, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	chosenWorkloads, err := chooseWorkloads(req.Workload)
-	if err != nil {
-		return err
+	known := append(slices.Clone(workloads), ticker)
+	i := slices.IndexFunc(known, func(w workload) bool { return w.name == req.Workload })
+	if i < 0 {
+		return fmt.Errorf("unknown workload %q", req.Workload)
 	}
-	sys, w := chosenSystems[0], chosenWorkloads[0]
+	sys, w := chosenSystems[0], known[i]
 
 	// The parent enforces the limit. A context that could be cancelled would
 	// cost the SQLite driver extra work on each statement.
@@ -86,7 +100,7 @@ func runChild(in io.Reader, out io.Writer) (err error) {
 	var recordErr error
 	defer func() { err = errors.Join(err, recordErr, q.close()) }()
 
-	t := &trial{queue: q, window: req.Window, record: func(value float64) {
+	t := &trial{request: req, queue: q, record: func(value float64) {
 		_, recordErr = fmt.Fprintln(out, value)
 	}}
 	if w.prepare != nil {

@@ -25,9 +25,12 @@ func chooseWorkloads(list string) ([]workload, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool {
-		return !names[everything] && !names[w.name]
-	}), nil
+	for _, w := range workloads {
+		if names[w.name] || names[w.group] || names[everything] && w.group != "long" {
+			names[w.name], names[w.goal.against] = true, true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !names[w.name] }), nil
 }
 
 func systemChoices() []string {
@@ -40,11 +43,12 @@ func systemChoices() []string {
 }
 
 func workloadChoices() []string {
-	var names []string
+	var names, groups []string
 	for _, w := range workloads {
 		names = append(names, w.name)
+		groups = append(groups, w.group)
 	}
-	return append(names, everything)
+	return slices.Concat(names, slices.Compact(groups), []string{everything})
 }
 
 func splitNames(list, noun string, choices []string) (map[string]bool, error) {

@@ -3,6 +3,7 @@
 //
 //	go run .                                  the SQLite systems; needs only Go
 //	go run . -systems all                     also PostgreSQL, Redis and RabbitMQ
+//	go run . -systems warren -workloads features,scale,shapes
 //	go run . -systems warren -workloads drain16 -rounds 1 -cpuprofile prof
 //
 // Machines are noisy, so only ratios within one run mean anything. Systems take
@@ -60,7 +61,7 @@ func main() {
 func parseFlags() (plan, error) {
 	var p plan
 	systemList := flag.String("systems", "sqlite", "comma-separated `names` or groups: "+strings.Join(systemChoices(), ", "))
-	workloadList := flag.String("workloads", "all", "comma-separated `names`: "+strings.Join(workloadChoices(), ", "))
+	workloadList := flag.String("workloads", "core", "comma-separated `names` or groups (all leaves out long): "+strings.Join(workloadChoices(), ", "))
 	flag.IntVar(&p.rounds, "rounds", trustedRounds, "measurements behind each median")
 	flag.DurationVar(&p.window, "duration", 2*time.Second, "length of a measurement")
 	flag.StringVar(&p.dir, "dir", defaultDir(), "`directory` for temporary storage, on a real disk")

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 )
 
 func detach(*exec.Cmd) {}
@@ -21,3 +22,7 @@ func signalGroup(leader *os.Process, _ syscall.Signal) error {
 func dropRoot(*exec.Cmd, string) error { return nil }
 
 func settleDisk() {}
+
+func peakMegabytes(*os.ProcessState) (float64, error) { return 0, errors.ErrUnsupported }
+
+func ownUsage() (time.Duration, float64, error) { return 0, 0, errors.ErrUnsupported }

@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"runtime"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 // detach gives a command a process group of its own.
@@ -46,4 +48,27 @@ func dropRoot(cmd *exec.Cmd, name string) error {
 // settleDisk writes out what the last measurement left dirty, so that the next one's fsyncs do not pay for it.
 func settleDisk() {
 	syscall.Sync()
+}
+
+// peakMegabytes returns the most memory that an ended process held.
+func peakMegabytes(state *os.ProcessState) (float64, error) {
+	usage, ok := state.SysUsage().(*syscall.Rusage)
+	if !ok {
+		return 0, errors.ErrUnsupported
+	}
+	return megabytes(usage), nil
+}
+
+// ownUsage returns this process's processor time and its peak memory in MB.
+func ownUsage() (time.Duration, float64, error) {
+	var usage syscall.Rusage
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), megabytes(&usage), err
+}
+
+func megabytes(usage *syscall.Rusage) float64 {
+	if runtime.GOOS == "darwin" {
+		return float64(usage.Maxrss) / 1e6
+	}
+	return float64(usage.Maxrss) * 1024 / 1e6
 }

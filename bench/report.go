@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -15,10 +16,13 @@ func report(p plan, host string, res *results) string {
 	blocks = append(blocks, section("Skipped", bullets(res.skipped))...)
 	blocks = append(blocks, section("Failed", bullets(res.failures))...)
 
-	// Each group of targets is a list of verdicts. One that holds Warren to its
-	// own baseline, and not to a peer, belongs after these.
 	for _, c := range comparisons {
 		blocks = append(blocks, section(c.title, verdictTable(c.judge(systems, p.workloads, res)))...)
+	}
+	for _, sys := range res.systems {
+		if sys.warren {
+			blocks = append(blocks, section("Against its own baselines: "+sys.name, verdictTable(judgeGoals(sys, p.workloads, res)))...)
+		}
 	}
 
 	blocks = append(blocks, section("Set-up", bullets(setUp(host, res)))...)
@@ -43,7 +47,7 @@ func ratesTable(p plan, res *results) string {
 	}
 	lines := []string{tableRow(header...), "|---|" + strings.Repeat("--:|", len(res.systems))}
 	for _, w := range p.workloads {
-		row := []string{w.name}
+		row := []string{w.label()}
 		for _, sys := range res.systems {
 			row = append(row, formatSample(res.summary(sys.name, w.name)))
 		}
@@ -104,6 +108,9 @@ func formatSample(s sample) string {
 }
 
 func formatFigure(value float64) string {
+	if value < 10 {
+		return strconv.FormatFloat(value, 'g', 3, 64)
+	}
 	return humanize.Comma(int64(math.Round(value)))
 }
 

@@ -55,6 +55,9 @@ func runRounds(ctx context.Context, p plan, stores map[backend]storage, res *res
 			for turn := range res.systems {
 				// Each round starts with another system, so that none always goes first.
 				sys := res.systems[(round+turn)%len(res.systems)]
+				if !w.runsOn(sys) {
+					continue
+				}
 				store := stores[sys.backend]
 				settleDisk()
 				s, err := measureInChild(ctx, p.request(sys, w, store.address()))
@@ -83,7 +86,7 @@ func runRounds(ctx context.Context, p plan, stores map[backend]storage, res *res
 }
 
 func (p plan) request(sys system, w workload, address string) request {
-	req := request{System: sys.name, Workload: w.name, Address: address, Window: p.window}
+	req := request{System: sys.name, Workload: w.name, Address: address, Window: p.window, Slow: w.slow}
 	if sys.warren && p.profileDir != "" {
 		req.Profile = filepath.Join(p.profileDir, sys.name+"-"+w.name+".pprof")
 	}

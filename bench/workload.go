@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,7 +16,10 @@ const (
 	maxBacklog = 300_000
 )
 
-var workloads = []workload{
+var workloads = slices.Concat(grouped("core", core), grouped("features", features), grouped("scale", scale), grouped("shapes", shapes()), grouped("long", long))
+
+// core is what every system runs. The other groups are Warren's alone.
+var core = []workload{
 	{name: "one", run: stream{producers: 1, batch: 1}.run},
 	{name: "many", run: stream{producers: 64, batch: 1}.run},
 	{name: "bulk", run: stream{producers: 1, batch: batchSize}.run},
@@ -32,12 +36,26 @@ type workload struct {
 	latency bool                                // the figure is microseconds, not jobs per second
 	prepare func(context.Context, *trial) error // optional; neither timed nor profiled
 	run     func(context.Context, *trial) error
+
+	group string
+	unit  string // if the figure is neither jobs per second nor wake's; lower is then better
+	goal  goal
+	slow  time.Duration // added to the time limit
 }
+
+func grouped(group string, list []workload) []workload {
+	for i := range list {
+		list[i].group = group
+	}
+	return list
+}
+
+func (w workload) runsOn(sys system) bool { return sys.warren || w.group == "core" }
 
 // A trial is one run of a workload on an open queue.
 type trial struct {
+	request
 	queue   queue
-	window  time.Duration
 	backlog int
 
 	// record gives the figure so far, and the last one stands. Workloads call it
@@ -75,9 +93,9 @@ func (s stream) run(ctx context.Context, t *trial) error {
 		})
 	}
 
-	pause(running, t.window/10) // lets pools connect and statements be prepared
+	pause(running, t.Window/10) // lets pools connect and statements be prepared
 	before, start := count.Load(), time.Now()
-	pause(running, t.window)
+	pause(running, t.Window)
 	t.record(rate(count.Load()-before, start))
 	stop()
 	return group.Wait()
@@ -93,7 +111,7 @@ func (s stream) send(ctx context.Context, q queue, serial int) error {
 // fill builds a backlog for at most one window, so a slow system gets a
 // smaller one. That can only help it.
 func fill(ctx context.Context, t *trial) error {
-	for start := time.Now(); t.backlog < maxBacklog && time.Since(start) < t.window; t.backlog += batchSize {
+	for start := time.Now(); t.backlog < maxBacklog && time.Since(start) < t.Window; t.backlog += batchSize {
 		if err := t.queue.enqueueBatch(ctx, newBatch(t.backlog, batchSize)); err != nil {
 			return fmt.Errorf("fill the backlog: %w", err)
 		}
@@ -105,7 +123,7 @@ func fill(ctx context.Context, t *trial) error {
 type drain struct{ handlers int }
 
 func (d drain) run(ctx context.Context, t *trial) error {
-	running, stop := context.WithTimeout(ctx, t.window)
+	running, stop := context.WithTimeout(ctx, t.Window)
 	defer stop()
 	group, running := errgroup.WithContext(running)
 
@@ -165,7 +183,7 @@ func wake(ctx context.Context, t *trial) error {
 			return err
 		}
 		var delays []float64
-		for start := time.Now(); len(delays) == 0 || time.Since(start) < t.window; {
+		for start := time.Now(); len(delays) == 0 || time.Since(start) < t.Window; {
 			delay, err := probe()
 			if err != nil {
 				return err
