@@ -73,7 +73,7 @@ func (f file) connector(query url.Values, pragmas ...string) (driver.Connector, 
 	if f.vfs == nil {
 		query.Set("mode", "rw")
 	} else {
-		query.Add("_pragma", "LOCKING_MODE(EXCLUSIVE)") // upper case sorts it first
+		query.Add("_pragma", `"main".locking_mode(EXCLUSIVE)`) // the quote sorts it before any pragma that reads the file
 		if f.vfs.Name != "" {
 			query.Set("vfs", f.vfs.Name)
 		}
