@@ -83,7 +83,7 @@ func bindTopics(ctx context.Context, t *trial) error {
 type publishingQueue struct{ warrenQueue }
 
 func (q publishingQueue) enqueue(ctx context.Context, j job) error {
-	_, err := warrenKind.Publish(ctx, q.client, "events", "order.500.paid", j)
+	_, err := warrenKind.Publish(ctx, q.client, "events", "order.500."+strconv.Itoa(j.Serial), j)
 	return err
 }
 
