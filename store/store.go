@@ -109,6 +109,9 @@ type Reader interface {
 	Unique(names []string) (map[string]int64, error)
 	// Dependents returns the dependencies on these parents.
 	Dependents(parents []int64) ([]Dependency, error)
+	// SomeDependents is Dependents for children above an id. Fewer than limit means
+	// that there are no others. For one parent it returns the lowest children, in order.
+	SomeDependents(parents []int64, above int64, limit int) ([]Dependency, error)
 	// Parents returns the dependencies of these children.
 	Parents(children []int64) ([]Dependency, error)
 
@@ -150,7 +153,7 @@ type Tx interface {
 	NewIDs(count int) ([]int64, error)
 	// Insert writes jobs. They are in no state until they are moved to one.
 	Insert(jobs []*Job) error
-	// Replace rewrites the lane, priority, options and payload of a job that is in no state.
+	// Replace rewrites the lane, priority, options and payload of a job that is in no state, and drops its outputs.
 	Replace(job *Job) error
 	// Move takes each job from one place to its current one and keeps the counts. A job appears once.
 	Move(moves []Move) error

@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/warren-queue/warren/store"
 )
@@ -80,6 +82,25 @@ func (a *auditor) inspect(r store.Reader, ids []int64) error {
 			a.gates[name] = store.Gate{Passed: a.gates[name].Passed + 1, Running: a.gates[name].Running + btoi(job.State == store.Running)}
 		}
 	}
+	if err != nil {
+		return err
+	}
+	return a.inspectParents(r, slices.DeleteFunc(dependencies, func(d store.Dependency) bool { return d.Met }))
+}
+
+// inspectParents reports jobs that wait for a parent that will never end again.
+func (a *auditor) inspectParents(r store.Reader, unmet []store.Dependency) error {
+	jobs, err := r.Jobs(parentsOf(unmet))
+	parents := byID(jobs)
+	for _, d := range unmet {
+		if parent := parents[d.Parent]; err != nil || parent != nil && parent.State != store.Done {
+			continue
+		}
+		var postponed []store.Gate
+		if postponed, err = r.Gates([]string{endedGate(d.Parent)}); len(postponed) == 0 {
+			a.report("job %d waits for job %d, which is done or gone", d.Child, d.Parent)
+		}
+	}
 	return err
 }
 
@@ -93,7 +114,7 @@ func (a *auditor) compareGates(r store.Reader) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, err := r.Gates(names)
+	stored, err := r.Gates(slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, endedPrefix) }))
 	for _, g := range stored {
 		if want := a.gates[g.Name]; g.Passed != want.Passed || g.Running != want.Running {
 			a.report("%q counts %d jobs with %d running, and has %d with %d running", g.Name, g.Passed, g.Running, want.Passed, want.Running)

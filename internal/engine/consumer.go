@@ -296,7 +296,8 @@ func (c *Consumer) Idle(ctx context.Context) (idle bool, err error) {
 	}
 	err = c.engine.store.Read(ctx, func(r store.Reader) error {
 		due, err := r.Due(r.Now(), 1)
-		idle = len(due) == 0
+		postponed, postponedErr := r.GatesUnder(endedPrefix)
+		idle, err = len(due)+len(postponed) == 0, errors.Join(err, postponedErr)
 		for _, sub := range c.subscriptions {
 			if idle && err == nil {
 				idle, err = sub.idle(r)

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/warren-queue/warren/store"
@@ -60,68 +62,26 @@ func (t *txn) addDependencies(placed []Placed, parents [][]*store.Job) {
 	}
 }
 
-// releaseDependents passes the end of each job in t.ended on to the jobs that
-// wait for it. A deleted parent counts as cancelled; a dead one holds them.
-func (t *txn) releaseDependents() {
-	parents := byID(t.ended)
-	dependencies, err := t.Dependents(idsOf(t.ended))
-	t.check(err)
-	t.ended = nil
-	if dependencies = slices.DeleteFunc(dependencies, func(d store.Dependency) bool { return d.Met }); len(dependencies) == 0 {
-		return
-	}
-	t.needAlone()
-	t.durable = true
-	ids := make([]int64, len(dependencies))
-	for i, d := range dependencies {
-		ids[i] = d.Child
-	}
-	loaded := t.load(ids)
-	children := byID(loaded)
-
-	var met []store.Dependency
-	changed := map[int64]bool{}
-	for _, d := range dependencies {
-		child, state := children[d.Child], parents[d.Parent].State
-		fate := "cancelled"
-		if state == 0 {
-			state, fate = store.Cancelled, "deleted"
-		}
-		switch {
-		case child == nil:
-		case meets(state, child):
-			child.Marks.Unmet--
-			changed[child.ID], d.Met = true, true
-			met = append(met, d)
-		case state == store.Cancelled && child.State == store.Blocked:
-			t.end(child, store.Cancelled, fmt.Sprintf("job %d, which it depends on, was %s", d.Parent, fate))
-		}
-	}
-	if t.err == nil {
-		t.check(t.SaveDependencies(met))
-	}
-	for _, child := range loaded {
-		if !changed[child.ID] {
-			continue
-		}
-		if t.mark(child); child.Marks.Unmet == 0 && child.State == store.Blocked {
-			t.unblock(child)
-		}
-	}
-}
-
 // needed returns those of the jobs that a dependent may still want to read:
-// one that is unfinished, or dead and so able to be retried.
+// one that is unfinished, or dead and so able to be retried. A job with very
+// many dependents is not worth the search, and stays until most of them have gone.
 func needed(r store.Reader, ids []int64) (map[int64]bool, error) {
-	dependencies, err := r.Dependents(ids)
+	dependencies, err := r.SomeDependents(ids, 0, followLimit)
 	if err != nil || len(dependencies) == 0 {
 		return nil, err
 	}
-	childIDs := make([]int64, len(dependencies))
-	for i, d := range dependencies {
-		childIDs[i] = d.Child
+	if len(dependencies) >= followLimit {
+		if len(ids) == 1 {
+			return map[int64]bool{ids[0]: true}, nil
+		}
+		low, lowErr := needed(r, ids[:len(ids)/2])
+		high, err := needed(r, ids[len(ids)/2:])
+		parents := map[int64]bool{}
+		maps.Copy(parents, low)
+		maps.Copy(parents, high)
+		return parents, errors.Join(lowErr, err)
 	}
-	children, err := r.Jobs(childIDs)
+	children, err := r.Jobs(childrenOf(dependencies))
 	index, parents := byID(children), map[int64]bool{}
 	for _, d := range dependencies {
 		if child := index[d.Child]; child != nil && (!child.State.Finished() || child.State == store.Dead) {
@@ -129,4 +89,20 @@ func needed(r store.Reader, ids []int64) (map[int64]bool, error) {
 		}
 	}
 	return parents, err
+}
+
+func childrenOf(dependencies []store.Dependency) []int64 {
+	ids := make([]int64, len(dependencies))
+	for i, d := range dependencies {
+		ids[i] = d.Child
+	}
+	return ids
+}
+
+func parentsOf(dependencies []store.Dependency) []int64 {
+	ids := make([]int64, len(dependencies))
+	for i, d := range dependencies {
+		ids[i] = d.Parent
+	}
+	return ids
 }

@@ -217,15 +217,6 @@ func (t *txn) overLimit(job *store.Job, q *queue) bool {
 	return g.Running >= q.KeyConcurrency
 }
 
-// pokeLimits looks again at every limit key of a queue whose limit has changed.
-func (t *txn) pokeLimits(q *queue) {
-	names, err := t.GatesUnder(LimitGate(q.Name, ""))
-	t.check(err)
-	for _, name := range names {
-		t.gate(name, q).poked = true
-	}
-}
-
 // reopenLimits lets through the jobs that a queue's raised KeyConcurrency has
 // room for, in small transactions. If it is interrupted no job is stranded:
 // every key with waiters has a holder, whose end looks at the limit again.

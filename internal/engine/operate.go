@@ -49,6 +49,7 @@ type Operation struct {
 func (e *Engine) Operate(ctx context.Context, op Operation) (int, map[int64]error, error) {
 	var changed int
 	var refused map[int64]error
+	var postponed bool
 	err := e.change(ctx, func(t *txn) error {
 		refused = map[int64]error{}
 		jobs := t.eligible(op, refused)
@@ -61,11 +62,14 @@ func (e *Engine) Operate(ctx context.Context, op Operation) (int, map[int64]erro
 			t.remove(jobs)
 		}
 		t.followEndings()
-		changed = len(jobs)
+		changed, postponed = len(jobs), t.postponed
 		return nil
 	})
 	if err != nil {
 		return 0, nil, err
+	}
+	if postponed {
+		_ = e.finishEndings(ctx) // the change is stored, and whoever does the upkeep next finishes this otherwise
 	}
 	return changed, refused, nil
 }
@@ -174,11 +178,7 @@ func (t *txn) refuseOrphans(jobs []*store.Job, refused map[int64]error) {
 	dependencies, err := t.Parents(idsOf(waiting))
 	t.check(err)
 	dependencies = slices.DeleteFunc(dependencies, func(d store.Dependency) bool { return d.Met })
-	ids := make([]int64, len(dependencies))
-	for i, d := range dependencies {
-		ids[i] = d.Parent
-	}
-	parents := byID(t.load(ids))
+	parents := byID(t.load(parentsOf(dependencies)))
 	for _, d := range dependencies {
 		if parents[d.Parent] == nil {
 			refused[d.Child] = fmt.Errorf("%w: job %d depends on job %d, which was deleted", ErrConflict, d.Child, d.Parent)

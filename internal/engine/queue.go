@@ -23,7 +23,8 @@ func NoQueue(name string) error { return fmt.Errorf("queue %q: %w", name, ErrNot
 // declares its settings at every start, so fromCode applies only those whose
 // value differs from what code declared last: an operator's change then stays.
 func (e *Engine) Configure(ctx context.Context, name string, settings []Setting, fromCode bool) error {
-	return e.change(ctx, func(t *txn) error {
+	var raised bool
+	err := e.change(ctx, func(t *txn) error {
 		q, stored := t.storedQueue(name)
 		before, declared := q.QueueSettings, map[string]string{}
 		maps.Copy(declared, q.Declared)
@@ -45,11 +46,13 @@ func (e *Engine) Configure(ctx context.Context, name string, settings []Setting,
 			q.PacedTo = min(q.PacedTo, t.Now())
 		}
 		t.saveQueue(q)
-		if q.KeyConcurrency != before.KeyConcurrency {
-			t.pokeLimits(t.queue(name))
-		}
+		raised = before.KeyConcurrency > 0 && (q.KeyConcurrency == 0 || q.KeyConcurrency > before.KeyConcurrency)
 		return nil
 	})
+	if err != nil || !raised {
+		return err
+	}
+	return e.reopenLimits(ctx, name)
 }
 
 func (t *txn) saveQueue(q store.Queue) {

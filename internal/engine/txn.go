@@ -36,6 +36,7 @@ type txn struct {
 
 	// Consequences not yet drawn.
 	ended       []*store.Job // their dependents may be affected
+	followed    int          // the work spent on dependents so far
 	deadLetters []deadLetter
 	gates       map[string]*gate
 
@@ -53,6 +54,7 @@ type txn struct {
 	revised      bool
 	neededAlone  bool
 	ring         bool // other processes should look for work
+	postponed    bool // dependents are left for a later transaction
 	unfinished   bool // a budget ran out, so another transaction should follow
 }
 

@@ -44,6 +44,9 @@ func (t *txn) upkeep() {
 		t.reap(sincePulse)
 		t.effects = append(t.effects, func() { e.lastPulse = start })
 	}
+	if pulse || e.postponed {
+		t.resumeEndings()
+	}
 	if e.nextDue <= t.Now() {
 		t.promoteDue()
 	}

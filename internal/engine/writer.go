@@ -32,6 +32,7 @@ type writer struct {
 	pulseEvery time.Duration
 	silence    map[int64]*silence
 	alarmAt    time.Time
+	postponed  bool // a recent transaction left dependents for the next
 }
 
 // kick asks for a transaction on behalf of the consumers. e.mu is held.

@@ -68,10 +68,11 @@ func (t *Tx) Find(query store.Query) ([]int64, error) {
 				if err != nil {
 					return nil, err
 				}
+				// Jobs that were sent back go first, to bound the other scans, which must step over them.
+				f.scan("id", "warren_ready", "lane = ? AND position <> id AND ", lane.ID)
 				for _, front := range fronts {
 					f.scan("position", "warren_ready", "lane = ? AND priority = ? AND position - id = 0 AND ", lane.ID, front.priority)
 				}
-				f.scan("id", "warren_ready", "lane = ? AND position <> id AND ", lane.ID)
 			default:
 				f.scan("id", "warren_parked", "lane = ? AND state = ? + 0 AND ", lane.ID, int64(state))
 			}

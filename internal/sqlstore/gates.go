@@ -92,6 +92,12 @@ func (t *Tx) Dependents(parents []int64) ([]store.Dependency, error) {
 	return collect(t.conn, `SELECT parent, child, met FROM warren_dependencies WHERE parent IN (...)`, scanDependency, IDs(slices.Clone(parents)))
 }
 
+// SomeDependents implements store.Reader. Its contract allows for a limit that applies to each part of the list.
+func (t *Tx) SomeDependents(parents []int64, above int64, limit int) ([]store.Dependency, error) {
+	return collect(t.conn, `SELECT parent, child, met FROM warren_dependencies WHERE parent IN (...) AND child > ? ORDER BY parent, child LIMIT ? + 0`,
+		scanDependency, IDs(slices.Clone(parents)), above, int64(limit))
+}
+
 // Parents implements store.Reader.
 func (t *Tx) Parents(children []int64) ([]store.Dependency, error) {
 	return collect(t.conn, `SELECT parent, child, met FROM warren_dependencies WHERE child IN (...) ORDER BY child, parent`, scanDependency, IDs(slices.Clone(children)))

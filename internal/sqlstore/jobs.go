@@ -37,6 +37,9 @@ func (t *Tx) Insert(jobs []*store.Job) error {
 
 // Replace implements store.Tx.
 func (t *Tx) Replace(job *store.Job) error {
+	if err := t.conn.Exec(`DELETE FROM warren_outputs WHERE id = ?`, job.ID); err != nil {
+		return err
+	}
 	return t.conn.Exec(`UPDATE warren_jobs SET lane = ?, priority = ?, options = ?, payload = ? WHERE id = ?`,
 		job.Lane, int64(job.Priority), EncodeOptions(job.Options), blob(job.Payload), job.ID)
 }
