@@ -88,6 +88,9 @@ type Reader interface {
 	// NextDue returns the time of the earliest scheduled job and of the earliest
 	// tick of a schedule, each Never if there is none.
 	NextDue() (job, tick Time, err error)
+	// Finished returns a lane's first jobs in one finished state, of those with
+	// ids above a bound, in id order and without marks or payloads.
+	Finished(lane int64, state State, above int64, limit int) ([]*Job, error)
 	// Retrying reports whether a lane has a job that is scheduled after a failure.
 	Retrying(lane int64) (bool, error)
 	// LeasesOf returns the leases that a consumer holds, in id order.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
@@ -73,7 +72,7 @@ func (s *sweeper) pass(ctx context.Context) error {
 				continue
 			}
 			if notBefore[shelf] = s.notBefore[shelf]; notBefore[shelf] <= now {
-				notBefore[shelf], err = s.clear(ctx, shelf, lane, now)
+				notBefore[shelf], err = s.clear(ctx, shelf, now)
 				errs = append(errs, err)
 			}
 		}
@@ -87,43 +86,30 @@ func (s *sweeper) pass(ctx context.Context) error {
 }
 
 // clear deletes a shelf's jobs that are past their retention, and says when to look again.
-//
-// Finished jobs are kept in id order, which saves every ack an index. A job
-// finishes after it is created, so the search can stop at the first one that
-// was created after the cutoff.
-func (s *sweeper) clear(ctx context.Context, shelf shelf, lane store.Lane, now store.Time) (next store.Time, err error) {
-	query := store.Query{Lanes: []store.Lane{lane}, States: []store.State{shelf.state}, Below: math.MaxInt64, Limit: 1}
+func (s *sweeper) clear(ctx context.Context, shelf shelf, now store.Time) (next store.Time, err error) {
 	next = now.Add(min(shelf.retention, time.Hour))
 	var fruitless time.Duration
-	for more := true; more && err == nil; query.Limit = batchSize {
-		start := time.Now()
-		var old []int64
-		err = s.store.Read(ctx, func(r store.Reader) error {
-			ids, err := r.Find(query)
-			if err != nil {
+	var found search
+	for above, limit, more := int64(0), 1, true; more && err == nil; limit = batchSize {
+		if len(found.old) == 0 { // a reader looks until there is something for the writer to do
+			start := time.Now()
+			err = s.store.Read(ctx, func(r store.Reader) (err error) {
+				found, err = shelf.search(r, above, limit, now)
 				return err
-			}
-			jobs, err := r.Jobs(ids)
-			more = len(ids) == query.Limit
-			for _, job := range jobs {
-				query.Above, more = job.ID, more && now.Sub(job.Created) >= shelf.retention
-				if now.Sub(job.At) >= shelf.retention {
-					old = append(old, job.ID)
-				} else {
-					next = min(next, job.Created.Add(shelf.retention))
-				}
-			}
-			keep, neededErr := needed(r, old)
-			if old = slices.DeleteFunc(old, func(id int64) bool { return keep[id] }); len(keep) > 0 {
-				next = min(next, now.Add(time.Minute))
-			}
-			return errors.Join(err, neededErr)
-		})
-		if len(old) == 0 {
-			fruitless += time.Since(start)
-		} else if err == nil {
-			err = s.submit(ctx, &request{alone: true, apply: func(t *txn) error { t.retire(old, shelf); return nil }})
+			})
+			fruitless += time.Since(start) * time.Duration(btoi(len(found.old) == 0))
 		}
+		if len(found.old) > 0 && err == nil {
+			retired := new(search) // the writer may still fill it in after an error
+			err = s.submit(ctx, &request{alone: true, apply: func(t *txn) error {
+				*retired = t.retire(shelf, above, now)
+				return nil
+			}})
+			if err == nil {
+				found = *retired
+			}
+		}
+		above, more, next = found.last, found.more, min(next, found.next)
 	}
 	if err != nil {
 		return 0, err
@@ -131,15 +117,44 @@ func (s *sweeper) clear(ctx context.Context, shelf shelf, lane store.Lane, now s
 	return max(next, now.Add(50*fruitless)), nil // searching in vain takes at most 2% of a core
 }
 
-// retire deletes those of the jobs that are still past their retention.
-func (t *txn) retire(ids []int64, shelf shelf) {
+// search is what one batch of a shelf holds.
+type search struct {
+	old  []*store.Job // past their retention, and needed by no dependent
+	last int64        // the highest id looked at
+	more bool         // a later batch may hold old jobs too
+	next store.Time   // when a job that is kept may become old
+}
+
+// search reads one batch. Finished jobs are kept in id order, which saves every
+// ack an index. A job finishes after it is created, so the search can stop at
+// the first one that was created after the cutoff.
+func (s shelf) search(r store.Reader, above int64, limit int, now store.Time) (search, error) {
+	jobs, err := r.Finished(s.lane, s.state, above, limit)
+	found := search{more: len(jobs) == limit, next: store.Never}
+	for _, job := range jobs {
+		found.last, found.more = job.ID, found.more && now.Sub(job.Created) >= s.retention
+		if now.Sub(job.At) >= s.retention {
+			found.old = append(found.old, job)
+		} else {
+			found.next = min(found.next, job.Created.Add(s.retention))
+		}
+	}
+	keep, neededErr := needed(r, idsOf(found.old))
+	if len(keep) > 0 {
+		found.old = slices.DeleteFunc(found.old, func(job *store.Job) bool { return keep[job.ID] })
+		found.next = min(found.next, now.Add(time.Minute))
+	}
+	return found, errors.Join(err, neededErr)
+}
+
+// retire deletes the old jobs in one batch of a shelf.
+func (t *txn) retire(shelf shelf, above int64, now store.Time) search {
 	t.needAlone()
-	jobs := t.load(ids)
-	keep, err := needed(t, ids)
+	t.flush()
+	found, err := shelf.search(t, above, batchSize, now)
 	t.check(err)
-	t.remove(slices.DeleteFunc(jobs, func(job *store.Job) bool {
-		return job.State != shelf.state || t.Now().Sub(job.At) < shelf.retention || keep[job.ID]
-	}))
+	t.remove(found.old)
+	return found
 }
 
 // expire kills the ready jobs at the front of a lane that have outlived ttl.

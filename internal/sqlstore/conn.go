@@ -4,8 +4,6 @@ package sqlstore
 
 import (
 	"database/sql/driver"
-	"encoding/json"
-	"fmt"
 
 	"github.com/warren-queue/warren/store"
 )
@@ -84,50 +82,6 @@ func collect[T any](conn Conn, query string, scan func(Row) T, args ...any) ([]T
 
 func firstInt(row Row) int64   { return row.Int(0) }
 func firstText(row Row) string { return row.Text(0) }
-
-// decoder reads JSON columns and remembers the first failure, so that a scan need not stop for it.
-type decoder struct {
-	err         error
-	lastText    string
-	lastOptions *store.Options
-}
-
-func (d *decoder) decode(text string, into any) {
-	if text == "" {
-		return
-	}
-	if err := json.Unmarshal([]byte(text), into); err != nil && d.err == nil {
-		d.err = fmt.Errorf("the database holds a damaged record: %w", err)
-	}
-}
-
-// options decodes once for a run of jobs that were enqueued together.
-func (d *decoder) options(text string) *store.Options {
-	if text == "" {
-		return store.NoOptions
-	}
-	if text != d.lastText {
-		d.lastText, d.lastOptions = text, &store.Options{}
-		d.decode(text, d.lastOptions)
-	}
-	return d.lastOptions
-}
-
-func (d *decoder) or(err error) error {
-	if err != nil {
-		return err
-	}
-	return d.err
-}
-
-// encode returns the JSON of one of package store's records, all of which can be encoded.
-func encode(record any) string {
-	text, err := json.Marshal(record)
-	if err != nil {
-		panic(err)
-	}
-	return string(text)
-}
 
 func nullable[T int64 | string](value T) any {
 	var zero T

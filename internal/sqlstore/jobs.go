@@ -101,6 +101,25 @@ func (t *Tx) Jobs(ids []int64) ([]*store.Job, error) {
 	return jobs, d.or(err)
 }
 
+// Finished implements store.Reader.
+func (t *Tx) Finished(lane int64, state store.State, above int64, limit int) ([]*store.Job, error) {
+	query, args := `SELECT f.id, f.at, j.created_at, j.options FROM warren_done f JOIN warren_jobs j ON j.id = f.id
+		WHERE f.lane = ? AND f.id > ? ORDER BY f.id LIMIT ? + 0`, []any{lane, above, int64(limit)}
+	if state != store.Done {
+		query, args = `SELECT f.id, f.at, j.created_at, j.options, f.cause FROM warren_parked f JOIN warren_jobs j ON j.id = f.id
+			WHERE f.lane = ? AND f.state = ? + 0 AND f.id > ? ORDER BY f.id LIMIT ? + 0`, slices.Insert(args, 1, any(int64(state)))
+	}
+	var d decoder
+	jobs, err := collect(t.conn, query, func(row Row) *store.Job {
+		job := &store.Job{ID: row.Int(0), Lane: lane, Created: row.Time(2), Options: d.options(row.Text(3)), Place: store.Place{State: state, At: row.Time(1)}}
+		if state != store.Done {
+			job.Cause = row.Int(4)
+		}
+		return job
+	}, args...)
+	return jobs, d.or(err)
+}
+
 // Payloads implements store.Reader.
 func (t *Tx) Payloads(jobs []*store.Job, limit int) error {
 	byID := make(map[int64]*store.Job, len(jobs))
