@@ -101,11 +101,22 @@ func (c *Consumer) room() int {
 
 func (s *subscription) room() int { return s.Prefetch - s.held - int(s.stuck.Load()) }
 
+func (s *subscription) hasSlot() bool { return s.Slots == 0 || s.held+int(s.stuck.Load()) < s.Slots }
+
+func (c *Consumer) hasSlot() bool {
+	busy := c.held + int(c.stuck.Load())
+	for i := 0; i < len(c.subscriptions) && busy >= c.config.Slots; i++ {
+		s := c.subscriptions[i]
+		busy -= max(0, s.held+int(s.stuck.Load())-s.Slots) // these wait for a slot of their own queue
+	}
+	return busy < c.config.Slots
+}
+
 // canStart reports whether one more job would start at once.
 func (s *subscription) canStart(t *txn) bool {
 	c := s.consumer
 	if c.config.Slots > 0 {
-		return c.held+int(c.stuck.Load()) < c.config.Slots && s.held+int(s.stuck.Load()) < s.Slots
+		return s.hasSlot() && c.hasSlot()
 	}
 	c.engine.mu.Lock()
 	defer c.engine.mu.Unlock()

@@ -25,6 +25,7 @@ type dealer struct {
 type limit struct {
 	room  int
 	queue store.Queue // as stored now, for PacedTo
+	next  store.Time  // what PacedTo becomes with one more start
 	paced bool
 }
 
@@ -64,8 +65,11 @@ func (t *txn) dispatch() {
 func (d *dealer) serve(c *Consumer) bool {
 	for range c.subscriptions {
 		sub := c.subscriptions[c.turn]
-		c.turn = (c.turn + 1) % len(c.subscriptions)
-		if len(sub.lanes) > 0 && sub.room() > 0 && d.serveFrom(sub) {
+		served, keepsTurn := d.serveFrom(sub)
+		if keepsTurn {
+			return false
+		}
+		if c.turn = (c.turn + 1) % len(c.subscriptions); served {
 			d.engine.served++
 			c.servedAt = d.engine.served
 			return true
@@ -74,13 +78,15 @@ func (d *dealer) serve(c *Consumer) bool {
 	return false
 }
 
-// serveFrom claims the first job of a queue, or nothing: it never skips one.
-func (d *dealer) serveFrom(sub *subscription) bool {
+// serveFrom claims the first job of a queue, or nothing: it never skips one. A
+// queue whose job waits only for the consumer to have a free slot keeps its
+// turn, or the jobs prefetched from the others would never leave one free.
+func (d *dealer) serveFrom(sub *subscription) (served, keepsTurn bool) {
 	q, c := sub.queue, sub.consumer
-	for d.budget > 0 {
+	for len(sub.lanes) > 0 && sub.room() > 0 && d.budget > 0 {
 		s := d.first(sub.lanes)
 		if s == nil {
-			return false
+			return false, false
 		}
 		job := s.head[0]
 		if rules.Expired(job, q.TTL, d.Now()) {
@@ -96,14 +102,18 @@ func (d *dealer) serveFrom(sub *subscription) bool {
 		suspect := rules.Suspect(job.Marks, last)
 		// A prefetched job would die unstarted if the lease were lost, or use up a limit while it waits.
 		mustStart := last || q.Rate > 0 || q.Concurrency > 0
-		if suspect && c.suspects > 0 || mustStart && !sub.canStart(d.txn) || !d.allowedBy(q) {
-			return false
+		if suspect && c.suspects > 0 || !d.allowedBy(q) {
+			return false, false
 		}
+		if mustStart && !sub.canStart(d.txn) {
+			return false, sub.hasSlot()
+		}
+		d.limits[q].spend()
 		d.claim(d.pop(s), &Delivery{Queue: q.Name, Kind: s.kind, Policy: policy, consumer: c, sub: sub, suspect: suspect}, last)
 		s.gotLast = true
-		return true
+		return true, false
 	}
-	return false
+	return false, false
 }
 
 // first returns the lane whose next job comes first, or nil.
@@ -156,7 +166,7 @@ func (d *dealer) pop(s *stock) *store.Job {
 	return job
 }
 
-// allowedBy takes one start from a queue's limits over all workers, if they have one to give.
+// allowedBy reports whether a queue's limits over all workers have one start to give.
 func (d *dealer) allowedBy(q *queue) bool {
 	if q.Concurrency == 0 && q.Rate == 0 {
 		return true
@@ -184,10 +194,19 @@ func (d *dealer) allowedBy(q *queue) bool {
 			d.wakeAfter(next.Sub(d.Now()))
 			return false
 		}
-		l.queue.PacedTo, l.paced = next, true
+		l.next = next
 	}
-	l.room--
 	return true
+}
+
+// spend takes the start that allowedBy found. A queue without limits has a nil limit.
+func (l *limit) spend() {
+	if l == nil {
+		return
+	}
+	if l.room--; l.next != 0 {
+		l.queue.PacedTo, l.paced = l.next, true
+	}
 }
 
 func (d *dealer) claim(job *store.Job, delivery *Delivery, last bool) {
