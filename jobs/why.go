@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -136,13 +137,38 @@ func (x *explainer) gate() error {
 		x.say("key %q is at its concurrency limit of %d", o.LimitKey, x.queue.Settings.KeyConcurrency)
 		return nil
 	}
-	gates, err := x.Gates([]string{x.job.Gate})
-	ahead, waitersErr := x.Waiters([]string{x.job.Gate}, 1)
-	if len(gates) > 0 {
-		ahead = []int64{gates[0].Latest}
+	ahead, err := x.ahead()
+	if key := cmp.Or(o.OrderKey, o.UniqueKey); ahead != 0 {
+		x.say("behind job %d, which has the same key, %q", ahead, key)
+	} else if len(x.reasons) == 0 {
+		x.say("behind another job with the same key, %q", key)
 	}
-	if len(ahead) > 0 && ahead[0] != x.job.ID {
-		x.say("behind job %d, which has the same key, %q", ahead[0], cmp.Or(o.OrderKey, o.UniqueKey))
+	return err
+}
+
+// ahead returns a job that comes first under the same order key, or 0.
+func (x *explainer) ahead() (int64, error) {
+	if id := engine.Ahead(&x.job.Place); id != 0 {
+		return id, nil
 	}
-	return cmp.Or(err, waitersErr)
+	first, err := x.Waiters([]string{x.job.Gate}, 1)
+	if err != nil || len(first) == 0 {
+		return 0, err
+	}
+	if first[0] != x.job.ID {
+		return first[0], nil
+	}
+	// The key's holder is not recorded, and is nearly always among the oldest in its state.
+	lanes, err := (&Filter{Queue: x.queue.Name}).lanes(x)
+	for _, state := range []State{Running, Ready, Scheduled, Blocked} {
+		ids, findErr := x.Find(store.Query{Lanes: lanes, States: []State{state}, Below: math.MaxInt64, Limit: 10 * stepSize})
+		jobs, jobsErr := x.Jobs(ids)
+		for _, job := range jobs {
+			if engine.HoldsOrder(&job.Place) && engine.OrderGate(x.queue.Name, job.Options) == x.job.Gate {
+				return job.ID, nil
+			}
+		}
+		err = cmp.Or(err, findErr, jobsErr)
+	}
+	return 0, err
 }

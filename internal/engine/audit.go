@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -68,10 +69,10 @@ func (a *auditor) inspect(r store.Reader, ids []int64) error {
 		case job.State == store.Blocked && job.Gate == "" && job.Marks.Unmet == 0:
 			a.report("job %d is blocked by nothing", job.ID)
 		}
-		if job.Gate != "" && a.waiting[job.Gate] == nil {
+		if job.Gate != "" && Ahead(&job.Place) == 0 && a.waiting[job.Gate] == nil {
 			a.waiting[job.Gate] = job
 		}
-		if name := OrderGate(a.queues[job.Lane], job.Options); name != "" && holdsOrder(&job.Place, name) {
+		if name := OrderGate(a.queues[job.Lane], job.Options); name != "" && HoldsOrder(&job.Place) {
 			a.gates[name] = store.Gate{Passed: a.gates[name].Passed + 1}
 			if a.gates[name].Passed > 1 {
 				a.report("job %d is past an order key that another job holds", job.ID)
@@ -82,10 +83,24 @@ func (a *auditor) inspect(r store.Reader, ids []int64) error {
 			a.gates[name] = store.Gate{Passed: a.gates[name].Passed + 1, Running: a.gates[name].Running + btoi(job.State == store.Running)}
 		}
 	}
-	if err != nil {
-		return err
+	return errors.Join(err, a.inspectLines(r, jobs), a.inspectParents(r, slices.DeleteFunc(dependencies, func(d store.Dependency) bool { return d.Met })))
+}
+
+// inspectLines reports jobs that wait behind one that has left their line.
+func (a *auditor) inspectLines(r store.Reader, jobs []*store.Job) error {
+	var ids []int64
+	followers := slices.DeleteFunc(jobs, func(job *store.Job) bool { return Ahead(&job.Place) == 0 })
+	for _, job := range followers {
+		ids = append(ids, Ahead(&job.Place))
 	}
-	return a.inspectParents(r, slices.DeleteFunc(dependencies, func(d store.Dependency) bool { return d.Met }))
+	found, err := r.Jobs(ids)
+	ahead := byID(found)
+	for i, job := range followers {
+		if other := ahead[ids[i]]; err == nil && (other == nil || other.State.Finished()) {
+			a.report("job %d waits behind job %d, which is finished or gone", job.ID, ids[i])
+		}
+	}
+	return err
 }
 
 // inspectParents reports jobs that wait for a parent that will never end again.

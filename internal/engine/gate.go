@@ -8,43 +8,44 @@ import (
 	"github.com/warren-queue/warren/store"
 )
 
-// On its way to ready a job passes, in this order: its order key and its
-// parents, its due time, and its limit key. A key is a gate that lets a fixed
-// number of jobs hold a place: one for an order key, from passing until it
-// finishes; the queue's KeyConcurrency for a limit key, while ready or running.
+// On its way to ready a job passes, in this order: its order key (line.go) and
+// its parents (depend.go), its due time, and its limit key. A limit key is a gate
+// that lets the queue's KeyConcurrency of jobs hold a place, while ready or running.
 
-// gate is a gate's state in this transaction. Until loaded, its counts are changes.
+// gate is a limit key's state in this transaction. Until loaded, its counts are changes.
 type gate struct {
 	store.Gate
-	queue    *queue // nil for an order key
+	queue    *queue
 	loaded   bool
 	poked    bool // a waiter may be able to pass
 	changed  bool
 	arrivals int
 }
 
-func keyed(o *store.Options) bool { return o.OrderKey != "" || o.LimitKey != "" || o.Debounced }
+func keyed(o *store.Options) bool { return o.LimitKey != "" || ordered(o) }
 
-// OrderGate names the gate of a job's order key, or is empty. Debouncing orders
-// jobs too, so that a successor waits for the job that is running.
-func OrderGate(queue string, o *store.Options) string {
-	switch {
-	case o.OrderKey != "":
-		return "order/" + scoped(queue, o.OrderKey)
-	case o.Debounced:
-		return "debounce/" + scoped(queue, o.UniqueKey)
-	}
-	return ""
-}
+const limitPrefix = "limit/"
 
 // LimitGate names the gate of a limit key.
-func LimitGate(queue, key string) string { return "limit/" + scoped(queue, key) }
+func LimitGate(queue, key string) string { return limitPrefix + scoped(queue, key) }
 
-// admit starts a job on its way.
+// admit starts a new job on its way.
 func (t *txn) admit(job *store.Job) {
-	if o := job.Options; o.OrderKey != "" || o.Debounced || job.Marks.Unmet > 0 {
-		t.move(job, store.Place{State: store.Blocked, At: t.Now(), Gate: OrderGate(t.lane(job.Lane).queue.Name, o)})
+	if ordered(job.Options) {
+		t.lines.joining = append(t.lines.joining, job)
 	} else {
+		t.readmit(job)
+	}
+}
+
+// readmit starts a job on its way again. Among the jobs that wait for its order key, its id gives it its old place.
+func (t *txn) readmit(job *store.Job) {
+	switch {
+	case ordered(job.Options):
+		t.waitAtGate(job)
+	case job.Marks.Unmet > 0:
+		t.move(job, store.Place{State: store.Blocked, At: t.Now()})
+	default:
 		t.advance(job, 0)
 	}
 }
@@ -53,9 +54,10 @@ func (t *txn) admit(job *store.Job) {
 func (t *txn) unblock(job *store.Job) {
 	if job.Gate == "" {
 		t.advance(job, 0)
-	} else {
-		t.gate(job.Gate, nil).poked = true
+		return
 	}
+	_, l := t.lineOf(job)
+	l.poked = true
 }
 
 // advance moves on a job that is past its order key and parents. The cause is that of its last error, if it has just failed.
@@ -75,47 +77,39 @@ func (t *txn) holdAtLimit(job *store.Job) {
 	t.move(job, store.Place{State: store.Blocked, At: t.Now(), Gate: name, Turn: -job.Priority})
 }
 
-func (t *txn) gate(name string, limited *queue) *gate {
+func (t *txn) gate(name string, q *queue) *gate {
 	g := t.gates[name]
 	if g == nil {
 		t.needAlone()
 		if t.gates == nil {
 			t.gates = map[string]*gate{}
 		}
-		g = &gate{Gate: store.Gate{Name: name}, queue: limited}
+		g = &gate{Gate: store.Gate{Name: name}, queue: q}
 		t.gates[name] = g
 	}
 	return g
 }
 
-// countAtGates keeps the gates' counts in step with a move.
+// countAtGates keeps a job's keys in step with its move.
 func (t *txn) countAtGates(job *store.Job, from *store.Place) {
-	q, to := t.lane(job.Lane).queue, &job.Place
-	count := func(name string, limited *queue, passed, running int) {
-		if passed == 0 && running == 0 && from.Gate != name && to.Gate != name {
-			return
-		}
-		g := t.gate(name, limited)
-		g.Passed, g.Running = g.Passed+passed, g.Running+running
-		g.changed = g.changed || passed != 0 || running != 0
-		g.poked = g.poked || passed <= 0 && running <= 0
-		if passed > 0 {
-			g.Latest = job.ID
-		}
-		if to.Gate == name {
-			g.arrivals++
-		}
+	to := &job.Place
+	if ordered(job.Options) && inLine(from) && !inLine(to) {
+		t.leaveLine(job, from)
 	}
-	if name := OrderGate(q.Name, job.Options); name != "" {
-		count(name, nil, btoi(holdsOrder(to, name))-btoi(holdsOrder(from, name)), 0)
+	if job.Options.LimitKey == "" {
+		return
 	}
-	if key := job.Options.LimitKey; key != "" {
-		count(LimitGate(q.Name, key), q, btoi(holdsLimit(to))-btoi(holdsLimit(from)), btoi(to.State == store.Running)-btoi(from.State == store.Running))
+	q := t.lane(job.Lane).queue
+	name := LimitGate(q.Name, job.Options.LimitKey)
+	passed, running := btoi(holdsLimit(to))-btoi(holdsLimit(from)), btoi(to.State == store.Running)-btoi(from.State == store.Running)
+	if passed == 0 && running == 0 && from.Gate != name && to.Gate != name {
+		return
 	}
-}
-
-func holdsOrder(p *store.Place, gate string) bool {
-	return p.State != 0 && !p.State.Finished() && p.Gate != gate
+	g := t.gate(name, q)
+	g.Passed, g.Running = g.Passed+passed, g.Running+running
+	g.changed = g.changed || passed != 0 || running != 0
+	g.poked = g.poked || passed <= 0 && running <= 0
+	g.arrivals += btoi(to.Gate == name)
 }
 
 func holdsLimit(p *store.Place) bool { return p.State == store.Ready || p.State == store.Running }
@@ -142,17 +136,11 @@ func (t *txn) loadGates() {
 	for _, s := range stored {
 		g := t.gates[s.Name]
 		g.Passed, g.Running = g.Passed+s.Passed, g.Running+s.Running
-		if g.Latest == 0 {
-			g.Latest = s.Latest
-		}
 	}
 }
 
 // room is how many waiters may pass now. A large line goes in parts: each job that finishes lets more through.
 func (t *txn) room(g *gate) int {
-	if g.queue == nil {
-		return 1 - g.Passed
-	}
 	room := batchSize + g.arrivals
 	if limit := t.queue(g.queue.Name).KeyConcurrency; limit > 0 {
 		room = min(room, limit-g.Passed)
@@ -162,7 +150,7 @@ func (t *txn) room(g *gate) int {
 
 // openGates lets through every waiter that has room, and saves the gates.
 func (t *txn) openGates() {
-	for t.flush(); len(t.gates) > 0 && t.err == nil; t.flush() {
+	for t.openLines(); len(t.gates) > 0 && t.err == nil; t.flush() {
 		t.loadGates()
 		byRoom := map[int][]string{}
 		for name, g := range t.gates {
@@ -177,19 +165,21 @@ func (t *txn) openGates() {
 		}
 		var ids []int64
 		for room, names := range byRoom {
-			waiters, err := t.Waiters(names, room)
-			t.check(err)
-			ids = append(ids, waiters...)
+			ids = append(ids, t.waiters(names, room)...)
 		}
 		for _, job := range t.load(ids) {
-			switch {
-			case t.gates[job.Gate].queue != nil:
-				t.move(job, store.Place{State: store.Ready})
-			case job.Marks.Unmet == 0:
-				t.advance(job, 0)
-			}
+			t.move(job, store.Place{State: store.Ready})
 		}
 	}
+}
+
+func (t *txn) waiters(gates []string, limit int) []int64 {
+	if len(gates) == 0 || limit <= 0 || t.err != nil {
+		return nil
+	}
+	ids, err := t.Waiters(gates, limit)
+	t.check(err)
+	return ids
 }
 
 func (t *txn) saveGates() {
@@ -244,8 +234,7 @@ func (t *txn) reopen(queue string, names []string) int {
 	for i, name := range names {
 		g := t.gate(name, t.queue(queue))
 		t.loadGates()
-		waiters, err := t.Waiters([]string{name}, max(0, t.room(g)))
-		t.check(err)
+		waiters := t.waiters([]string{name}, t.room(g))
 		g.poked = len(waiters) > 0
 		if passing += len(waiters); passing >= batchSize {
 			return i + btoi(len(waiters) < batchSize)

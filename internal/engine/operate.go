@@ -167,7 +167,7 @@ func (t *txn) retry(jobs []*store.Job, delay func(int) time.Duration, refused ma
 			continue
 		}
 		job.Marks = store.Marks{Position: positions[n], Due: due, FirstDue: due, Unmet: job.Marks.Unmet, Redelivered: job.Marks.Redelivered}
-		t.admit(job)
+		t.readmit(job)
 	}
 	return jobs
 }

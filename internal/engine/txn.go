@@ -39,6 +39,7 @@ type txn struct {
 	followed    int          // the work spent on dependents so far
 	deadLetters []deadLetter
 	gates       map[string]*gate
+	lines       lines
 
 	// The results.
 	claimed      []*Delivery
@@ -125,6 +126,7 @@ func (t *txn) flush() {
 	for _, job := range t.insertFresh() {
 		t.admitFresh(job)
 	}
+	t.joinLines()
 	if t.err == nil && len(t.moves) > 0 {
 		t.wrote = true
 		t.check(t.Move(t.moves))

@@ -88,7 +88,7 @@ func (t *txn) debounce(drafts []Draft, placed []Placed) {
 		twin.Lane, twin.Options = t.ensureLane(d.Queue, d.Kind).id, &options
 		t.check(t.Replace(twin))
 		t.mark(twin)
-		t.admit(twin)
+		t.readmit(twin)
 		t.flush()
 	}
 }

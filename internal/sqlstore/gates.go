@@ -46,15 +46,39 @@ func (t *Tx) SaveGates(gates []store.Gate) error {
 	return run.err
 }
 
-// Waiters implements store.Reader.
+type waiter struct {
+	gate string
+	id   int64
+}
+
+// Waiters implements store.Reader. It merges the gates with the index, so one
+// statement serves many gates that are neighbours there or have no waiters.
 func (t *Tx) Waiters(gates []string, limit int) ([]int64, error) {
 	var ids []int64
-	for _, gate := range gates {
-		err := t.conn.Query(`SELECT id FROM warren_parked WHERE gate = ? ORDER BY turn, id LIMIT ? + 0`,
-			func(row Row) { ids = append(ids, row.Int(0)) }, gate, int64(limit))
+	gates = slices.Compact(slices.Sorted(slices.Values(gates)))
+	for window := max(limit, min(len(gates), 64)); len(gates) > 0 && limit > 0; {
+		rows, err := collect(t.conn, `SELECT gate, id FROM warren_parked WHERE gate >= ? AND gate <= ? ORDER BY gate, turn, id LIMIT ? + 0`,
+			func(row Row) waiter { return waiter{row.Text(0), row.Int(1)} }, gates[0], gates[len(gates)-1], int64(window))
 		if err != nil {
 			return nil, err
 		}
+		before, taken := len(ids), 0 // taken is from gates[0]
+		for _, row := range rows {
+			for len(gates) > 0 && gates[0] < row.gate {
+				gates, taken = gates[1:], 0
+			}
+			if len(gates) == 0 || gates[0] != row.gate {
+				continue
+			}
+			if ids, taken = append(ids, row.id), taken+1; taken == limit {
+				gates, taken = gates[1:], 0
+			}
+		}
+		if len(rows) < window {
+			break
+		}
+		ids = ids[:len(ids)-taken] // the window ended within this gate, so it is read again
+		window = max(limit, 4*(len(ids)-before)-window)
 	}
 	return ids, nil
 }
