@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/warren-queue/warren/internal/engine"
 	"github.com/warren-queue/warren/internal/rules"
@@ -99,7 +100,7 @@ func changeBindings(ctx context.Context, change func(context.Context, string, st
 	if err != nil {
 		return err
 	}
-	return change(ctx, exchange, queue, patterns)
+	return change(ctx, exchange, queue, slices.Compact(slices.Sorted(slices.Values(patterns))))
 }
 
 // Exchanges returns every exchange, in name order.

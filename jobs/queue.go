@@ -75,6 +75,9 @@ func KeyConcurrency(n int) QueueSetting {
 
 // Rate limits the queue to n starts in each period, evenly spaced, over all workers.
 func Rate(n int, period time.Duration) QueueSetting {
+	if n == 0 {
+		period = 0
+	}
 	apply := func(s *QueueSettings) { s.Rate, s.RatePeriod = n, period }
 	return QueueSetting{engine.Setting{Name: "rate", Value: fmt.Sprint(n, "/", period), Apply: apply}}
 }

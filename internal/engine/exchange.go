@@ -23,7 +23,7 @@ func (t *txn) route(drafts []Draft) ([]Draft, error) {
 	if len(drafts) == 0 || drafts[0].Queue != "" {
 		return drafts, nil
 	}
-	routed := make([]Draft, 0, len(drafts))
+	var routed []Draft
 	var last *store.Options
 	var queues []string
 	for i, d := range drafts {
@@ -36,6 +36,9 @@ func (t *txn) route(drafts []Draft) ([]Draft, error) {
 		}
 		if len(queues) == 0 && !d.AllowUnrouted {
 			return nil, fmt.Errorf("%w the key %q in exchange %q; bind a queue, or allow unrouted jobs", ErrUnroutable, last.RoutingKey, last.Exchange)
+		}
+		if routed == nil {
+			routed = make([]Draft, 0, len(drafts)*len(queues))
 		}
 		for _, d.Queue = range queues {
 			d.index = i
@@ -103,64 +106,90 @@ func (e *Engine) DeclareExchange(ctx context.Context, name string, typ store.Exc
 	})
 }
 
-// changeExchange runs apply on an exchange that must exist.
-func (e *Engine) changeExchange(ctx context.Context, name string, apply func(*txn, store.Exchange) error) error {
-	return e.change(ctx, func(t *txn) error {
-		exchange, ok := t.exchange(name)
-		if !ok {
-			return NoExchange(name)
+// bindingsOf returns a queue's bindings, by exchange.
+func (t *txn) bindingsOf(queue string) map[string][]store.Binding {
+	exchanges, err := t.Exchanges(nil)
+	t.check(err)
+	found := map[string][]store.Binding{}
+	for _, exchange := range exchanges {
+		for _, b := range exchange.Bindings {
+			if b.Queue == queue {
+				found[exchange.Name] = append(found[exchange.Name], b)
+			}
 		}
-		if err := apply(t, exchange); err != nil {
-			return err
-		}
-		t.revise()
-		delete(t.catalog.routers, name)
-		return nil
-	})
+	}
+	return found
 }
 
 // DeleteExchange removes an exchange and its bindings.
 func (e *Engine) DeleteExchange(ctx context.Context, name string) error {
-	return e.changeExchange(ctx, name, func(t *txn, _ store.Exchange) error {
+	return e.change(ctx, func(t *txn) error {
+		if _, ok := t.exchange(name); !ok {
+			return NoExchange(name)
+		}
 		t.check(t.DeleteExchange(name))
+		t.reroute(name)
 		return nil
 	})
 }
 
-// Bind adds bindings, and creates their queue.
+func (t *txn) reroute(exchange string) {
+	t.revise()
+	delete(t.catalog.routers, exchange)
+}
+
+// patternsOf returns the patterns that bind a queue to an exchange, and how many bindings the exchange has in all.
+func (t *txn) patternsOf(name, queue string) (patterns map[string]bool, total int, err error) {
+	exchange, ok := t.exchange(name)
+	if !ok {
+		return nil, 0, NoExchange(name)
+	}
+	patterns = map[string]bool{}
+	for _, b := range exchange.Bindings {
+		if b.Queue == queue {
+			patterns[b.Pattern] = true
+		}
+	}
+	return patterns, len(exchange.Bindings), nil
+}
+
+// Bind adds bindings, and creates their queue. The patterns are distinct.
 func (e *Engine) Bind(ctx context.Context, name, queue string, patterns []string) error {
-	return e.changeExchange(ctx, name, func(t *txn, exchange store.Exchange) error {
-		adding := map[string]bool{}
-		for _, pattern := range patterns {
-			adding[pattern] = true
+	return e.change(ctx, func(t *txn) error {
+		t.dropIfAbandoned(queue)
+		bound, total, err := t.patternsOf(name, queue)
+		adding := slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return bound[pattern] })
+		if err != nil || len(adding) == 0 {
+			return err
 		}
-		for _, b := range exchange.Bindings {
-			if b.Queue == queue {
-				delete(adding, b.Pattern)
-			}
-		}
-		if len(exchange.Bindings)+len(adding) > rules.MaxBindings {
+		if total+len(adding) > rules.MaxBindings {
 			return rules.Invalid("exchange %q would have over %d bindings, which is the limit", name, rules.MaxBindings)
 		}
 		t.ensureQueue(queue)
-		for pattern := range adding {
+		for _, pattern := range adding {
 			t.check(t.Bind(name, store.Binding{Queue: queue, Pattern: pattern}))
 		}
+		t.reroute(name)
 		return nil
 	})
 }
 
 // Unbind removes bindings, all of which must exist.
 func (e *Engine) Unbind(ctx context.Context, name, queue string, patterns []string) error {
-	return e.changeExchange(ctx, name, func(t *txn, exchange store.Exchange) error {
+	return e.change(ctx, func(t *txn) error {
+		bound, _, err := t.patternsOf(name, queue)
+		if err != nil {
+			return err
+		}
 		for _, pattern := range patterns {
-			if !slices.Contains(exchange.Bindings, store.Binding{Queue: queue, Pattern: pattern}) {
+			if !bound[pattern] {
 				return fmt.Errorf("binding of queue %q to exchange %q with pattern %q: %w", queue, name, pattern, ErrNotFound)
 			}
 		}
 		for _, pattern := range patterns {
 			t.check(t.Unbind(name, store.Binding{Queue: queue, Pattern: pattern}))
 		}
+		t.reroute(name)
 		return nil
 	})
 }

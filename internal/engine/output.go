@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 
@@ -9,23 +11,25 @@ import (
 )
 
 // whileStarted runs change under the engine's lock, unless the delivery has ended.
-func (d *Delivery) whileStarted(change func()) error {
+func (d *Delivery) whileStarted(change func() error) error {
 	e := d.consumer.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if d.stage != started {
-		if d.stopped != nil {
-			return d.stopped
-		}
-		return ErrSettled
+		return cmp.Or(d.stopped, ErrSettled)
 	}
-	change()
-	return nil
+	return change()
 }
 
 // SetResult keeps a result to be stored with the ack.
 func (d *Delivery) SetResult(data []byte) error {
-	return d.whileStarted(func() { d.result = append([]byte{}, data...) })
+	return d.whileStarted(func() error {
+		if d.joined && (d.result == nil || !bytes.Equal(data, d.result)) {
+			return rules.Invalid("the result is stored with the ack, so set it before AckIn")
+		}
+		d.result = append([]byte{}, data...)
+		return nil
+	})
 }
 
 // Save stores progress or a checkpoint, if the lease still holds.
@@ -53,7 +57,7 @@ func (d *Delivery) explainLoss(err error) error {
 // since that transaction may yet roll back; reconcile or Settle closes it.
 func (d *Delivery) AckIn(ctx context.Context, applicationTx any) error {
 	var result []byte
-	if err := d.whileStarted(func() { result = d.result }); err != nil {
+	if err := d.whileStarted(func() error { result = d.result; return nil }); err != nil {
 		return err
 	}
 	err := d.consumer.engine.join(ctx, applicationTx, func(t *txn) error {
@@ -61,7 +65,7 @@ func (d *Delivery) AckIn(ctx context.Context, applicationTx any) error {
 		if !ok {
 			return ErrLeaseLost
 		}
-		if err := d.whileStarted(func() { d.joined = true }); err != nil {
+		if err := d.whileStarted(func() error { d.joined = true; return nil }); err != nil {
 			return err
 		}
 		job := *d.Job

@@ -25,15 +25,18 @@ func NoQueue(name string) error { return fmt.Errorf("queue %q: %w", name, ErrNot
 func (e *Engine) Configure(ctx context.Context, name string, settings []Setting, fromCode bool) error {
 	var raised bool
 	err := e.change(ctx, func(t *txn) error {
+		t.dropIfAbandoned(name)
 		q, stored := t.storedQueue(name)
 		before, declared := q.QueueSettings, map[string]string{}
 		maps.Copy(declared, q.Declared)
 		for _, s := range settings {
-			if last, ok := declared[s.Name]; !fromCode || !ok || last != s.Value {
-				s.Apply(&q.QueueSettings)
-			}
 			if fromCode {
 				declared[s.Name] = s.Value
+			}
+		}
+		for _, s := range settings {
+			if last, ok := q.Declared[s.Name]; !fromCode || !ok || last != declared[s.Name] {
+				s.Apply(&q.QueueSettings)
 			}
 		}
 		if err := rules.CheckQueue(q.QueueSettings); err != nil {
@@ -53,6 +56,20 @@ func (e *Engine) Configure(ctx context.Context, name string, settings []Setting,
 		return err
 	}
 	return e.reopenLimits(ctx, name)
+}
+
+// dropIfAbandoned deletes an auto-delete queue whose consumers died with nobody
+// watching. Left to the next pulse, that would undo what a restarted program declares.
+func (t *txn) dropIfAbandoned(name string) {
+	if !t.queue(name).AutoDelete {
+		return
+	}
+	for _, c := range t.takers(name) {
+		if c.Process != t.engine.process && t.engine.store.Gone(c.Process) {
+			t.unregister(c.ID, rules.Lost)
+			t.forget = append(t.forget, c.Process)
+		}
+	}
 }
 
 func (t *txn) saveQueue(q store.Queue) {
@@ -93,13 +110,9 @@ func (e *Engine) DeleteQueue(ctx context.Context, name string) error {
 
 // doom drops a queue's settings and bindings, and marks the jobs that it has now for deletion.
 func (t *txn) doom(name string) {
-	exchanges, err := t.Exchanges(nil)
-	t.check(err)
-	for _, exchange := range exchanges {
-		for _, b := range exchange.Bindings {
-			if b.Queue == name {
-				t.check(t.Unbind(exchange.Name, b))
-			}
+	for exchange, bindings := range t.bindingsOf(name) {
+		for _, b := range bindings {
+			t.check(t.Unbind(exchange, b))
 		}
 	}
 	t.flush()
@@ -110,7 +123,7 @@ func (t *txn) doom(name string) {
 }
 
 // finishDeleting deletes a doomed queue's jobs in small transactions. The queue
-// stays, undeclared, if jobs have been enqueued since or it still has consumers.
+// stays if it still has consumers, or has been given jobs, settings or bindings since.
 func (e *Engine) finishDeleting(ctx context.Context, name string) error {
 	errFinished := errors.New("finished")
 	for {
@@ -127,7 +140,7 @@ func (e *Engine) finishDeleting(ctx context.Context, name string) error {
 				return nil
 			}
 			q.DeleteBelow = 0
-			if t.counts(name).Total() > 0 || len(t.takers(name)) > 0 || q.QueueSettings != (store.QueueSettings{}) {
+			if t.counts(name).Total() > 0 || len(t.takers(name)) > 0 || q.QueueSettings != (store.QueueSettings{}) || len(t.bindingsOf(name)) > 0 {
 				t.saveQueue(q)
 			} else {
 				t.check(t.DeleteQueue(name))
