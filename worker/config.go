@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren-queue/warren/internal/engine"
 	"github.com/warren-queue/warren/internal/rules"
+	"github.com/warren-queue/warren/jobs"
 )
 
 // Config sets up a Worker. The zero Config works.
@@ -46,7 +47,7 @@ const (
 )
 
 // consumerConfig checks the settings that a pool and a manual consumer share, and fills in their defaults.
-func (c Config) consumerConfig(ctx context.Context) (engine.ConsumerConfig, error) {
+func (c Config) consumerConfig(ctx context.Context, client *jobs.Client) (engine.ConsumerConfig, error) {
 	concurrency := cmp.Or(c.Concurrency, defaultConcurrency)
 	config := engine.ConsumerConfig{
 		Name: c.Name, Prefetch: cmp.Or(c.Prefetch, concurrency), MaxBytes: cmp.Or(c.MaxBytes, defaultMaxBytes),
@@ -57,6 +58,8 @@ func (c Config) consumerConfig(ctx context.Context) (engine.ConsumerConfig, erro
 		rules.NotNegative("the lease", c.Lease), rules.NotNegative("the grace period", c.Grace), rules.CheckKey("worker name", c.Name))
 	switch {
 	case err != nil:
+	case client == nil:
+		err = rules.Invalid("the client is nil")
 	case config.Prefetch > rules.MaxPrefetch:
 		err = rules.Invalid("concurrency and prefetch can be at most %d, not %d", rules.MaxPrefetch, config.Prefetch)
 	case config.Lease < shortestLease:

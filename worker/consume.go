@@ -43,9 +43,10 @@ type Consumer struct {
 }
 
 // Consume starts taking jobs from the queues, and keeps their leases renewed
-// until Close. Idle consumers of a queue take turns.
+// until Close. Idle consumers of a queue take turns. The context bounds only
+// the start, and gives its values to each delivery's.
 func Consume(ctx context.Context, client *jobs.Client, config ConsumeConfig, queues ...string) (*Consumer, error) {
-	inner, err := Config{Prefetch: config.Prefetch, MaxBytes: config.MaxBytes, Lease: config.Lease, Name: config.Name, Logger: config.Logger}.consumerConfig(ctx)
+	inner, err := Config{Prefetch: config.Prefetch, MaxBytes: config.MaxBytes, Lease: config.Lease, Name: config.Name, Logger: config.Logger}.consumerConfig(ctx, client)
 	inner.Slots, inner.NoAck = 0, config.NoAck
 	kinds := map[string]jobs.Policy{}
 	for _, kind := range config.Kinds {

@@ -29,13 +29,14 @@ func current(ctx context.Context) (*Delivery, error) {
 // ErrLeaseLost, roll the transaction back.
 //
 // A handler then commits and returns as usual. If it returns without having
-// committed, the attempt fails.
+// committed, the attempt fails. A Delivery needs no Ack after the commit; after
+// a rollback, nack it.
 func AckIn(ctx context.Context, tx any) error {
 	d, err := current(ctx)
 	if err != nil {
 		return err
 	}
-	return d.lease.AckIn(ctx, tx)
+	return d.explain(d.lease.AckIn(ctx, tx))
 }
 
 // SetResult sets the job's result, of at most jobs.MaxResult bytes. It is
@@ -45,7 +46,7 @@ func SetResult[R any](ctx context.Context, result R) error {
 	if err != nil {
 		return err
 	}
-	return d.lease.SetResult(data)
+	return d.explain(d.lease.SetResult(data))
 }
 
 // Progress stores how far the job has got, from 0 to 1, with a note for people.

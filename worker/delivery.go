@@ -1,7 +1,9 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,7 +16,8 @@ import (
 var ErrSettled = engine.ErrSettled
 
 // Delivery is a job that a Consumer holds until it is acked, nacked or rejected.
-// Those calls return after the commit, or with ErrLeaseLost if the job was taken away.
+// Those calls return after the commit, or with ErrLeaseLost if the job was taken
+// away, or with ErrTimeout if its timeout has failed the attempt already.
 type Delivery struct {
 	jobs.Info
 	client *jobs.Client
@@ -65,6 +68,17 @@ type settlement struct {
 	delay             time.Duration
 }
 
+func (s settlement) with(options []SettleOption) settlement {
+	if len(options) == 0 { // saves a plain ack an allocation
+		return s
+	}
+	changed := s
+	for _, option := range options {
+		option(&changed)
+	}
+	return changed
+}
+
 // Multiple also covers every earlier delivery of the consumer that is outstanding, in one commit.
 func Multiple() SettleOption { return func(s *settlement) { s.multiple = true } }
 
@@ -76,41 +90,57 @@ func Delay(d time.Duration) SettleOption { return func(s *settlement) { s.delay 
 
 // Ack marks the job done.
 func (d *Delivery) Ack(ctx context.Context, options ...SettleOption) error {
-	return d.settle(ctx, settlement{}, options, func(settlement) rules.Outcome { return rules.Outcome{Event: rules.Succeeded} })
+	s := settlement{}.with(options)
+	if s.requeue || s.delay != 0 {
+		return rules.Invalid("an acked job is done, and cannot be requeued or delayed; use Nack")
+	}
+	return d.settle(ctx, rules.Outcome{Event: rules.Succeeded}, s.multiple)
 }
 
 // Nack records reason and puts the job back in its place, flagged as
 // redelivered. That spends an attempt, so a job that is always nacked ends dead.
+// A reason from jobs.Reject or jobs.Snooze acts as it does from a handler.
 func (d *Delivery) Nack(ctx context.Context, reason error, options ...SettleOption) error {
-	return d.fail(ctx, reason, "nacked", settlement{requeue: true}, options)
+	return d.fail(ctx, cmp.Or(reason, errNacked), settlement{requeue: true}.with(options))
 }
 
 // Reject records reason and makes the job dead. It is Nack with Requeue(false).
 func (d *Delivery) Reject(ctx context.Context, reason error, options ...SettleOption) error {
-	return d.fail(ctx, reason, "rejected", settlement{}, options)
+	return d.fail(ctx, cmp.Or(reason, errRejected), settlement{}.with(options))
 }
 
-func (d *Delivery) fail(ctx context.Context, reason error, text string, defaults settlement, options []SettleOption) error {
-	if reason != nil {
-		text = reason.Error()
-	}
-	return d.settle(ctx, defaults, options, func(s settlement) rules.Outcome {
-		if s.requeue {
-			return rules.Outcome{Event: rules.Requeued, Error: text, Delay: s.delay}
-		}
-		return rules.Outcome{Event: rules.Rejected, Error: text}
-	})
-}
+// These are recorded when the caller gives no reason.
+var errNacked, errRejected = errors.New("nacked"), errors.New("rejected")
 
-func (d *Delivery) settle(ctx context.Context, s settlement, options []SettleOption, outcome func(settlement) rules.Outcome) error {
-	for _, option := range options {
-		option(&s)
-	}
+func (d *Delivery) fail(ctx context.Context, reason error, s settlement) error {
 	if err := rules.NotNegative("the delay", s.delay); err != nil {
 		return err
 	}
-	if ctx == d.Context() { // a job whose context has ended must still be able to report that
-		ctx = context.WithoutCancel(ctx)
+	outcome := rules.OutcomeOf(reason)
+	switch {
+	case !s.requeue && s.delay > 0:
+		return rules.Invalid("only a job that is put back can be delayed; add Requeue(true)")
+	case !s.requeue:
+		outcome = rules.Outcome{Event: rules.Rejected, Error: reason.Error()}
+	case outcome.Event == rules.Failed:
+		outcome.Event, outcome.Delay = rules.Requeued, s.delay
 	}
-	return d.lease.SettleAndWait(ctx, outcome(s), s.multiple)
+	return d.settle(ctx, outcome, s.multiple)
+}
+
+func (d *Delivery) settle(ctx context.Context, outcome rules.Outcome, multiple bool) error {
+	if ctx == d.Context() { // a job whose context has ended must still be able to report that
+		ctx = context.Background()
+	}
+	return d.explain(d.lease.SettleAndWait(ctx, outcome, multiple))
+}
+
+// explain names the timeout if that, and not the caller, settled the delivery.
+func (d *Delivery) explain(err error) error {
+	if errors.Is(err, ErrSettled) {
+		if cause := context.Cause(d.Context()); errors.Is(cause, ErrTimeout) {
+			return cause
+		}
+	}
+	return err
 }

@@ -57,10 +57,10 @@ func Bind(exchange string, typ jobs.ExchangeType, patterns ...string) HandleOpti
 }
 
 // Concurrency limits how many jobs of the handler's queue this worker runs at
-// once. For a limit over all workers, see jobs.Concurrency.
+// once, within Config.Concurrency. For a limit over all workers, see jobs.Concurrency.
 func Concurrency(n int) HandleOption { return func(r *route) { r.concurrency = n } }
 
-// Prefetch limits how many jobs of the handler's queue this worker holds.
+// Prefetch limits how many jobs of the handler's queue this worker holds, within Config.Prefetch.
 func Prefetch(n int) HandleOption { return func(r *route) { r.prefetch = n } }
 
 // Handle makes w run the jobs of a kind. Call it before Run, which reports any mistake.
@@ -110,16 +110,19 @@ func plan(routes []route, middleware []Middleware, fallback jobs.Policy) (map[ro
 	for _, r := range routes {
 		key := routeKey{r.queue, r.kind}
 		err := errors.Join(r.err, rules.CheckName("queue name", r.queue), rules.NotNegative("concurrency", r.concurrency), rules.NotNegative("prefetch", r.prefetch))
-		if r.handler == nil || handlers[key] != nil {
-			err = errors.Join(err, rules.Invalid("it is nil, or there are two"))
+		handler := wrap(r.handler, middleware)
+		switch {
+		case r.handler == nil:
+			err = errors.Join(err, rules.Invalid("it is nil"))
+		case handler == nil:
+			err = errors.Join(err, rules.Invalid("a middleware is nil, or returned nil"))
+		case handlers[key] != nil:
+			err = errors.Join(err, rules.Invalid("there are two"))
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("the handler for kind %.64q in queue %.64q: %w", r.kind, r.queue, err)
 		}
-		handlers[key] = r.handler
-		for _, wrap := range slices.Backward(middleware) {
-			handlers[key] = wrap(handlers[key])
-		}
+		handlers[key] = handler
 		if _, seen := position[r.queue]; !seen {
 			position[r.queue] = len(subscriptions)
 			subscriptions = append(subscriptions, engine.Subscription{Queue: r.queue, Kinds: map[string]jobs.Policy{}})
@@ -128,6 +131,17 @@ func plan(routes []route, middleware []Middleware, fallback jobs.Policy) (map[ro
 		s.Kinds[r.kind], s.Slots, s.Prefetch = r.policy.Or(fallback), stricter(s.Slots, r.concurrency), stricter(s.Prefetch, r.prefetch)
 	}
 	return handlers, subscriptions, nil
+}
+
+// wrap returns nil if anything in the chain is.
+func wrap(handler Handler, middleware []Middleware) Handler {
+	for _, around := range slices.Backward(middleware) {
+		if around == nil || handler == nil {
+			return nil
+		}
+		handler = around(handler)
+	}
+	return handler
 }
 
 // stricter returns the lower of two limits, of which zero is none.

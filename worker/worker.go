@@ -114,7 +114,7 @@ func (w *Worker) run(ctx context.Context, drain bool) (Summary, error) {
 }
 
 func (w *Worker) start(ctx context.Context, drain bool) (*pool, error) {
-	config, err := w.config.consumerConfig(ctx)
+	config, err := w.config.consumerConfig(ctx, w.client)
 	if err != nil {
 		return nil, err
 	}
