@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync/atomic"
+
+	"github.com/spf13/cobra"
 
 	"github.com/warren-queue/warren/internal/address"
 	"github.com/warren-queue/warren/internal/human"
@@ -21,7 +24,7 @@ type app struct {
 	stdout *output
 
 	started bool // the command line was accepted
-	opened  []address.DB
+	opened  []io.Closer
 	abort   atomic.Pointer[func()]
 }
 
@@ -60,10 +63,32 @@ func (a *app) openAt(ctx context.Context, at string, create bool) (address.DB, e
 	return db, nil
 }
 
+// withClient returns a command's RunE, which runs on a database that exists.
+func (a *app) withClient(run func(ctx context.Context, client *jobs.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := a.open(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), client, args)
+	}
+}
+
+// withJobs is withClient for a command whose arguments are jobs' ids.
+func (a *app) withJobs(run func(ctx context.Context, client *jobs.Client, ids []int64) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		ids, err := parseIDs(args)
+		if err != nil {
+			return err
+		}
+		return a.withClient(func(ctx context.Context, client *jobs.Client, _ []string) error { return run(ctx, client, ids) })(cmd, args)
+	}
+}
+
 func (a *app) close() error {
 	var errs []error
-	for _, db := range a.opened {
-		errs = append(errs, db.Close())
+	for _, opened := range a.opened {
+		errs = append(errs, opened.Close())
 	}
 	return errors.Join(errs...)
 }

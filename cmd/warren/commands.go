@@ -10,6 +10,22 @@ type commandGroup struct {
 // commandGroups lists every command, as the help shows them.
 func commandGroups(a *app) []commandGroup {
 	return []commandGroup{
+		{"Run jobs", []*cobra.Command{
+			enqueueCommand(a),
+			workerCommand(a),
+			waitCommand(a),
+		}},
+		{"Look at jobs and act on them", []*cobra.Command{
+			statsCommand(a),
+			listCommand(a),
+			showCommand(a),
+			retryCommand(a),
+			cancelCommand(a),
+			deleteCommand(a),
+		}},
+		{"Set up queues, routing and schedules", []*cobra.Command{
+			publishCommand(a),
+		}},
 		{"Look after the database", []*cobra.Command{
 			checkCommand(a),
 		}},

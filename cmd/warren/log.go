@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"log/slog"
 	"os"
 	"runtime"
@@ -14,8 +15,19 @@ import (
 
 // logger logs to standard error, in colour on a terminal.
 func (a *app) logger() *slog.Logger {
-	colour := isTerminal(os.Stderr) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && runtime.GOOS != "windows"
-	return slog.New(tint.NewHandler(os.Stderr, &tint.Options{TimeFormat: time.DateTime, NoColor: !colour, ReplaceAttr: safeAttr}))
+	out, options := io.Writer(os.Stderr), &tint.Options{TimeFormat: time.DateTime, NoColor: true, ReplaceAttr: safeAttr}
+	if isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" && runtime.GOOS != "windows" {
+		out, options.NoColor = overBar{}, os.Getenv("NO_COLOR") != ""
+	}
+	return slog.New(tint.NewHandler(out, options))
+}
+
+// overBar writes a line to the terminal in place of any progress bar.
+type overBar struct{}
+
+func (overBar) Write(line []byte) (int, error) {
+	_, err := os.Stderr.WriteString("\r\x1b[K" + string(line))
+	return len(line), err
 }
 
 // With colour, tint turns the four characters \x1b into an escape; without, it ends a value at U+FFFD.
@@ -26,5 +38,6 @@ func safeAttr(_ []string, attr slog.Attr) slog.Attr {
 	if kind != slog.KindString && kind != slog.KindAny || attr.Key == slog.LevelKey {
 		return attr
 	}
-	return slog.String(attr.Key, misreadByTint.Replace(human.Text(attr.Value.String()))) // tint quotes newlines and tabs
+	summary, _, _ := strings.Cut(attr.Value.String(), "\n\n")                // a command's output follows, which 'warren show' has
+	return slog.String(attr.Key, misreadByTint.Replace(human.Text(summary))) // tint quotes newlines and tabs
 }

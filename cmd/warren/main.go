@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warren-queue/warren/internal/command"
 	"github.com/warren-queue/warren/internal/human"
 	"github.com/warren-queue/warren/jobs"
 )
@@ -21,6 +23,7 @@ const (
 )
 
 func main() {
+	command.GuardMain()
 	os.Exit(run(os.Args[1:]))
 }
 
@@ -41,8 +44,8 @@ func run(args []string) int {
 	switch {
 	case err == nil, errors.Is(err, errClosedPipe):
 		return 0
-	case ctx.Err() != nil && err.Error() == ctx.Err().Error():
-		err = errors.New("interrupted")
+	case errors.Is(err, context.Canceled) && !errors.Is(err, jobs.ErrOutcomeUnknown):
+		err = errInterrupted
 	}
 	fmt.Fprintln(os.Stderr, "warren:", human.Text(err.Error()))
 	if _, misused := errors.AsType[usageError](err); misused || !a.started || errors.Is(err, jobs.ErrInvalid) {
@@ -58,6 +61,7 @@ type usageError struct{ error }
 func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func rootCommand(a *app) *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "warren",
 		Short: "A job queue in a SQLite file or in PostgreSQL, with no broker to run",
@@ -73,6 +77,8 @@ The exit code is 0 for success, 1 for failure and 2 for wrong usage.`,
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVar(&a.db, "db", "", "the database: a file's `PATH` or a postgres:// URL (default $WARREN_DB, else warren.db)")
+	cobra.CheckErr(root.MarkPersistentFlagFilename("db"))
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON Lines")
 	for _, group := range commandGroups(a) {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
@@ -88,6 +94,7 @@ The exit code is 0 for success, 1 for failure and 2 for wrong usage.`,
 
 // prepare notes when a command starts, since every error before that is one of usage.
 func (a *app) prepare(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
 	if runE := cmd.RunE; runE != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			if a.started = true; a.db == "" && cmd.Flags().Changed("db") {

@@ -23,7 +23,7 @@ type output struct {
 
 // Write gives up soon after a signal, so that a stalled pipe cannot keep the process alive.
 func (o *output) Write(data []byte) (int, error) {
-	if o.err != nil {
+	if o.err != nil || len(data) == 0 {
 		return 0, o.err
 	}
 	written := make(chan error, 1)
@@ -48,6 +48,15 @@ func (o *output) Write(data []byte) (int, error) {
 		return 0, o.err
 	}
 	return len(data), nil
+}
+
+// width is the terminal's, or 0 for anything else.
+func (o *output) width() int {
+	columns, _, err := term.GetSize(int(o.file.Fd()))
+	if err != nil {
+		return 0
+	}
+	return columns
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

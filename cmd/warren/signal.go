@@ -2,10 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/warren-queue/warren/internal/command"
 )
+
+var errInterrupted = errors.New("interrupted")
 
 // watchSignals returns a context that the first Ctrl-C or SIGTERM ends. The
 // next calls what was given to onSecondSignal, or else exits.
@@ -17,10 +22,12 @@ func (a *app) watchSignals() (context.Context, context.CancelFunc) {
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() {
-		<-signals
-		cancel()
+		if <-signals == syscall.SIGTERM {
+			cancel(command.ErrTerminated)
+		}
+		cancel(nil)
 		for received := range signals {
 			if received == syscall.SIGHUP { // a closing terminal sends two
 				continue
@@ -32,8 +39,25 @@ func (a *app) watchSignals() (context.Context, context.CancelFunc) {
 			(*abort)()
 		}
 	}()
-	return ctx, cancel
+	return ctx, func() { cancel(nil) }
 }
 
 // onSecondSignal makes the second signal call abort. A third exits.
 func (a *app) onSecondSignal(abort func()) { a.abort.Store(&abort) }
+
+// interruptible waits for a read that takes no context, such as one from a terminal.
+func interruptible[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, errInterrupted
+	}
+}
