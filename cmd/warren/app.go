@@ -97,3 +97,11 @@ func (a *app) close() error {
 func (a *app) say(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, human.Line(fmt.Sprintf(format, args...)))
 }
+
+// sayUnless tells of a success unless there is an error, which it returns.
+func (a *app) sayUnless(err error, format string, args ...any) error {
+	if err == nil {
+		a.say(format, args...)
+	}
+	return err
+}

@@ -19,15 +19,25 @@ func commandGroups(a *app) []commandGroup {
 			statsCommand(a),
 			listCommand(a),
 			showCommand(a),
+			errorsCommand(a),
+			workersCommand(a),
 			retryCommand(a),
 			cancelCommand(a),
 			deleteCommand(a),
 		}},
 		{"Set up queues, routing and schedules", []*cobra.Command{
+			queueCommand(a),
+			exchangeCommand(a),
+			bindCommand(a),
+			unbindCommand(a),
 			publishCommand(a),
+			routeCommand(a),
+			cronCommand(a),
 		}},
 		{"Look after the database", []*cobra.Command{
+			backupCommand(a),
 			checkCommand(a),
+			compactCommand(a),
 		}},
 	}
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/warren-queue/warren/internal/human"
 	"github.com/warren-queue/warren/jobs"
@@ -27,9 +25,18 @@ func (a *app) drain(ctx context.Context, client *jobs.Client, pool *worker.Worke
 	if err != nil {
 		return err
 	}
-	stopBar := a.showDrain(ctx, client, queues, unfinished(before))
-	summary, err := pool.Drain(ctx)
-	if stopBar(); err != nil {
+	var summary worker.Summary
+	var finished int64 // by every worker
+	err = a.progress("Working", unfinished(before)).follow(func() int64 {
+		if now, err := countJobs(ctx, client, queues); err == nil {
+			finished = max(0, unfinished(before)-unfinished(now))
+		}
+		return finished
+	}, func() (err error) {
+		summary, err = pool.Drain(ctx)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	var after jobs.Counts
@@ -83,25 +90,4 @@ func describeCounts(counts jobs.Counts, states ...jobs.State) string {
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-// showDrain keeps a bar up to date with the work of every worker, until stop is called.
-func (a *app) showDrain(ctx context.Context, client *jobs.Client, queues []string, total int64) (stop func()) {
-	bar := a.progress("Working", total)
-	ctx, cancel := context.WithCancel(ctx)
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		defer bar.clear()
-		for tick := time.Tick(200 * time.Millisecond); bar.visible; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-			}
-			if counts, err := countJobs(ctx, client, queues); err == nil {
-				bar.set(max(0, total-unfinished(counts)))
-			}
-		}
-	})
-	return func() { cancel(); watching.Wait() }
 }

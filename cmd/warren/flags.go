@@ -43,14 +43,15 @@ func addSwitch(cmd *cobra.Command, name, help string, use func(on bool)) {
 }
 
 // addChoice is addFlag for one of a few words, which the shell completes.
-func addChoice[V ~string](cmd *cobra.Command, name, help string, target *V, choices ...string) {
+func addChoice[V ~string](cmd *cobra.Command, name, help string, target *V, choices ...V) {
+	names := mapped(choices, func(choice V) string { return string(choice) })
 	addFlag(cmd, name, help, func(text string) (V, error) {
-		if !slices.Contains(choices, text) {
-			return "", fmt.Errorf("use one of %s", strings.Join(choices, ", "))
+		if !slices.Contains(names, text) {
+			return "", fmt.Errorf("use one of %s", strings.Join(names, ", "))
 		}
 		return V(text), nil
 	}, into(target))
-	completeFlag(cmd, name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, name, cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func into[V any](target *V) func(V) { return func(value V) { *target = value } }
@@ -59,8 +60,6 @@ func into[V any](target *V) func(V) { return func(value V) { *target = value } }
 func given(cmd *cobra.Command, names ...string) bool {
 	return slices.ContainsFunc(names, cmd.Flags().Changed)
 }
-
-func anyText(text string) (string, error) { return text, nil }
 
 // someText refuses what an unset shell variable leaves, which would otherwise select everything.
 func someText(text string) (string, error) {

@@ -4,19 +4,24 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
 	"unicode/utf8"
 
+	"github.com/spf13/cobra"
+
 	"github.com/warren-queue/warren/internal/human"
+	"github.com/warren-queue/warren/jobs"
 )
 
 // listing says how to print things of one type: as a table, or under --json as a line each.
 type listing[T any] struct {
 	columns []column
 	row     func(T) []string
+	rows    func(T) [][]string // in place of row, for a thing that takes several
 	json    func(T) any
 	empty   string // what to tell the person if there are none
 }
@@ -29,18 +34,34 @@ func (l listing[T]) print(a *app, items []T) error {
 	return err
 }
 
+// printAll returns the RunE of a command that prints all that fetch returns.
+func printAll[T any](a *app, as listing[T], fetch func(*jobs.Client, context.Context) ([]T, error)) func(*cobra.Command, []string) error {
+	return a.withClient(func(ctx context.Context, client *jobs.Client, _ []string) error {
+		items, err := fetch(client, ctx)
+		if err != nil {
+			return err
+		}
+		return as.print(a, items)
+	})
+}
+
 // stream prints items as they come, and returns their number.
 func (l listing[T]) stream(a *app, items iter.Seq2[T, error]) (count int, err error) {
 	out := bufio.NewWriterSize(a.stdout, 64<<10)
 	lines, rows := newJSONLines(out), newTable(out, a.stdout.width(), l.columns)
 	for item, readErr := range items {
-		if err = cmp.Or(readErr, a.stdout.err); err != nil {
+		if err = cmp.Or(err, readErr, a.stdout.err); err != nil {
 			break
 		}
-		if count++; !a.json {
+		switch count++; {
+		case a.json:
+			err = lines.write(l.json(item))
+		case l.row != nil:
 			rows.add(l.row(item))
-		} else if err = lines.write(l.json(item)); err != nil {
-			break
+		default:
+			for _, row := range l.rows(item) {
+				rows.add(row)
+			}
 		}
 	}
 	switch {

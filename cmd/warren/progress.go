@@ -14,6 +14,8 @@ type progress struct {
 	started time.Time
 	visible bool
 	bar     *progressbar.ProgressBar
+
+	uncounted bool
 }
 
 // progress starts a bar for total things, or a running count if total is not positive.
@@ -31,9 +33,14 @@ func (p *progress) set(done int64) {
 		if total <= 0 {
 			total = -1
 		}
-		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(p.label),
-			progressbar.OptionShowCount(), progressbar.OptionSetWidth(24), progressbar.OptionThrottle(100*time.Millisecond),
-			progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
+		options := []progressbar.Option{
+			progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(p.label), progressbar.OptionSetWidth(24),
+			progressbar.OptionThrottle(100 * time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish(),
+		}
+		if !p.uncounted {
+			options = append(options, progressbar.OptionShowCount())
+		}
+		p.bar = progressbar.NewOptions64(total, options...)
 	}
 	_ = p.bar.Set64(done) // the work matters, and the bar does not
 }
@@ -43,4 +50,30 @@ func (p *progress) clear() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
+}
+
+// follow keeps the bar at what measure reports, for as long as work runs.
+func (p *progress) follow(measure func() int64, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	var tick <-chan time.Time
+	if p.visible {
+		tick = time.Tick(200 * time.Millisecond)
+	}
+	defer p.clear()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-tick:
+			p.set(measure())
+		}
+	}
+}
+
+// spin shows that work of an unknown length goes on.
+func (a *app) spin(label string, work func() error) error {
+	p := a.progress(label, 0)
+	p.uncounted = true
+	return p.follow(func() int64 { return 0 }, work)
 }
