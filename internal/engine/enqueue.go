@@ -48,6 +48,10 @@ func (e *Engine) Enqueue(ctx context.Context, drafts []Draft, applicationTx any)
 	var err error
 	if applicationTx != nil {
 		err = e.join(ctx, applicationTx, apply)
+		// A commit that writes nothing syncs nothing, and the twins may not be on disk yet.
+		if err == nil && len(placed) > 0 && !slices.ContainsFunc(placed, func(p Placed) bool { return !p.Duplicate }) {
+			err = e.store.Sync()
+		}
 	} else {
 		err = e.submit(ctx, &request{apply: apply})
 	}

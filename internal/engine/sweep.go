@@ -17,6 +17,7 @@ type sweeper struct {
 	*Engine
 	notBefore map[shelf]store.Time
 	minute    store.Time
+	lastPass  store.Time
 }
 
 // shelf is the finished jobs of one state in one lane, under one retention.
@@ -27,7 +28,7 @@ type shelf struct {
 }
 
 func (e *Engine) sweep(ctx context.Context) {
-	s := sweeper{Engine: e}
+	s := sweeper{Engine: e, lastPass: store.Never}
 	for wait := pulseInterval; ; wait = time.Second {
 		select {
 		case <-ctx.Done():
@@ -53,7 +54,10 @@ func (s *sweeper) pass(ctx context.Context) error {
 		now = r.Now()
 		return err
 	})
-	errs := []error{err}
+	if err != nil {
+		return err
+	}
+	errs := []error{s.followClock(ctx, now)}
 	settings := make(map[string]store.QueueSettings, len(queues))
 	for _, q := range queues {
 		if settings[q.Name] = q.QueueSettings; q.DeleteBelow != 0 {
@@ -132,7 +136,8 @@ func (s shelf) search(r store.Reader, above int64, limit int, now store.Time) (s
 	jobs, err := r.Finished(s.lane, s.state, above, limit)
 	found := search{more: len(jobs) == limit, next: store.Never}
 	for _, job := range jobs {
-		found.last, found.more = job.ID, found.more && now.Sub(job.Created) >= s.retention
+		wrongClock := job.Created > r.Now() // which says nothing of the jobs after it
+		found.last, found.more = job.ID, found.more && (now.Sub(job.Created) >= s.retention || wrongClock)
 		if now.Sub(job.At) >= s.retention {
 			found.old = append(found.old, job)
 		} else {

@@ -10,6 +10,8 @@ import (
 	"github.com/warren-queue/warren/store"
 )
 
+var errNotADatabase = errors.New("the file is not a SQLite database, and was left as it is")
+
 // code returns the primary result code in err, or 0.
 func code(err error) int {
 	if cause, ok := errors.AsType[*sqlite.Error](err); ok {
@@ -24,7 +26,7 @@ func explain(err error) error {
 	case lib.SQLITE_BUSY:
 		return fmt.Errorf("%w: %w", store.ErrBusy, err)
 	case lib.SQLITE_NOTADB:
-		return fmt.Errorf("the file is not a SQLite database, and was left as it is: %w", err)
+		return fmt.Errorf("%w: %w", errNotADatabase, err)
 	case lib.SQLITE_CORRUPT:
 		return fmt.Errorf("the database is damaged; restore it from a backup: %w", err)
 	case lib.SQLITE_FULL:

@@ -48,6 +48,9 @@ func locate(path string, create bool) (file, error) {
 	if !info.Mode().IsRegular() {
 		return file{}, errors.New("it is a directory or a device, not a database file")
 	}
+	if info.Size() == 1 { // SQLite would take it for empty, and overwrite it
+		return file{}, errNotADatabase
+	}
 	if path, err = filepath.Abs(path); err != nil {
 		return file{}, err
 	}

@@ -3,6 +3,7 @@
 package sqlite
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"syscall"
@@ -14,4 +15,13 @@ func copyOwner(from fs.FileInfo, path string) {
 		_ = os.Lchown(path, -1, int(stat.Gid))
 		_ = os.Lchown(path, int(stat.Uid), -1)
 	}
+}
+
+// syncDirectory makes a new name in it survive a power cut.
+func syncDirectory(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }

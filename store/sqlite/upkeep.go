@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-
 	"errors"
 	"fmt"
 	"os"
@@ -35,7 +34,7 @@ func (db *DB) Backup(ctx context.Context, path string) (err error) {
 	if err != nil {
 		return errors.Join(fmt.Errorf("back up to %s: %w", path, err), os.Remove(partial.Name()))
 	}
-	return nil
+	return syncDirectory(filepath.Dir(path))
 }
 
 // Compact implements store.Store. Writers wait while it rewrites the file.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"github.com/warren-queue/warren/internal/sqlstore"
@@ -26,41 +25,56 @@ const (
 type writeAheadLog struct {
 	file    *os.File // nil on a VFS
 	sync    func() error
-	suspect atomic.Bool // a sync failed, so the kernel may have dropped what it could not write
 	checked time.Time
+
+	// One sync runs at a time, since the kernel reports a failure to only one of those that overlap.
+	turn    chan struct{}
+	suspect bool // a sync failed, so the kernel may have dropped what it could not write
 }
 
 func openLog(f file) (*writeAheadLog, error) {
 	if f.vfs != nil {
-		return &writeAheadLog{sync: f.vfs.SyncLog}, nil
+		return &writeAheadLog{sync: f.vfs.SyncLog, turn: make(chan struct{}, 1)}, nil
 	}
 	log, err := os.OpenFile(f.path+"-wal", os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
-	return &writeAheadLog{file: log, sync: func() error { return syncData(log) }}, nil
+	return &writeAheadLog{file: log, sync: func() error { return syncData(log) }, turn: make(chan struct{}, 1)}, nil
 }
 
 // Sync implements store.Store.
 func (db *DB) Sync() error {
+	l := db.log
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
 	if db.closed.Load() {
 		return store.ErrClosed
 	}
-	if db.log.suspect.Load() {
-		// Later records are unreadable after a hole in the log, so leave this log behind.
-		db.writer.mu.Lock()
-		defer db.writer.mu.Unlock()
-		if db.closed.Load() {
-			return store.ErrClosed
-		}
-		if err := db.writer.emptyLog(context.Background(), time.Second); err != nil {
-			return fmt.Errorf("recover from a failed sync: %w", err)
-		}
-		db.log.suspect.Store(false)
+	if l.suspect {
+		return db.abandonLog()
 	}
-	if err := db.log.sync(); err != nil {
-		db.log.suspect.Store(true)
+	if err := l.sync(); err != nil {
+		l.suspect = true
+		_ = db.abandonLog() // now, since a process that starts later is not told; failing that, at the next sync
 		return fmt.Errorf("sync the database: %w", err)
+	}
+	return nil
+}
+
+// abandonLog starts a new log, because recovery stops at a hole and would miss every later commit.
+func (db *DB) abandonLog() error {
+	db.writer.mu.Lock()
+	err := store.ErrClosed
+	if !db.closed.Load() {
+		err = db.writer.emptyLog(context.Background(), time.Second)
+	}
+	db.writer.mu.Unlock()
+	if err == nil {
+		err = db.log.sync()
+	}
+	if db.log.suspect = err != nil; err != nil {
+		return fmt.Errorf("recover from a failed sync: %w", err)
 	}
 	return nil
 }
@@ -101,6 +115,8 @@ func (w *writer) emptyLog(ctx context.Context, patience time.Duration) error {
 }
 
 func (l *writeAheadLog) close() error {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
 	err := l.sync()
 	if l.file != nil {
 		err = errors.Join(err, l.file.Close())

@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	lib "modernc.org/sqlite/lib"
-
 	"github.com/warren-queue/warren/internal/sqlstore"
 	"github.com/warren-queue/warren/store"
 )
@@ -193,7 +191,8 @@ func (db *DB) endWrite(t *tx, keep bool) (err error) {
 	}
 	if !keep || err != nil {
 		_ = w.run(rollback, nil, nil) // fails only if SQLite has rolled back already
-		if code(err) == lib.SQLITE_IOERR {
+		// Whatever the error, the log may hold the whole commit, which recovery after a crash would then find.
+		if err != nil {
 			return fmt.Errorf("%w: %w", store.ErrOutcomeUnknown, err)
 		}
 		return err
