@@ -16,6 +16,7 @@ type Cron struct {
 	Spec string
 	// Zone is a name such as "Europe/Paris". The default is UTC. When clocks
 	// change, a spec for fixed hours still fires once, and an hourly one every real hour.
+	// A program that runs where there is no zone database must import time/tzdata.
 	Zone string
 	// CatchUp is the most jobs to enqueue for the ticks that were missed while
 	// no worker ran, up to 1,000. The default is 1; NoCatchUp drops them.
@@ -70,6 +71,9 @@ func (k Kind[T]) Schedule(ctx context.Context, client *Client, name string, cron
 		s.stored.OrderKey = rules.Cut("cron:"+name, MaxName)
 	}
 	drafts, err := k.drafts([]T{args}, &s, nil)
+	if err == nil { // the missed ticks are enqueued in one transaction
+		err = rules.CheckSize("payload times the catch-up", len(drafts[0].Payload)*max(1, cron.CatchUp), MaxPayload)
+	}
 	if err == nil {
 		d := drafts[0]
 		err = client.engine.SaveSchedule(ctx, store.Schedule{

@@ -3,8 +3,12 @@ package jobs_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -88,6 +92,17 @@ func (f *fixture) fails(err, want error) {
 	}
 }
 
+// refused checks for an ErrInvalid that names its cause and does not repeat a long input.
+func (f *fixture) refused(err error, cause string) {
+	f.t.Helper()
+	if f.fails(err, jobs.ErrInvalid); !strings.Contains(err.Error(), cause) || len(err.Error()) > 400 {
+		f.t.Fatalf("got error %.500q, want a short one that says %q", err, cause)
+	}
+}
+
+// either picks one of the two writers.
+func (f *fixture) either(i int) *jobs.Client { return []*jobs.Client{f.Client, f.other}[i%2] }
+
 func (f *fixture) wantSound() {
 	f.t.Helper()
 	problems, err := f.Check(f.ctx)
@@ -117,7 +132,28 @@ func (f *fixture) addMany(n int, options ...jobs.Option) []int64 {
 	f.t.Helper()
 	receipts, err := chore.EnqueueMany(f.ctx, f.Client, make([]string, n), options...)
 	f.ok(err)
-	ids := make([]int64, n)
+	return receiptIDs(receipts)
+}
+
+// addEach enqueues a batch in which each job has its own option, and its index as its payload.
+func (f *fixture) addEach(n int, option func(i int) jobs.Option) []int64 {
+	f.t.Helper()
+	var batch jobs.Batch
+	for i := range n {
+		chore.Add(&batch, strconv.Itoa(i), option(i))
+	}
+	return f.addBatch(&batch)
+}
+
+func (f *fixture) addBatch(batch *jobs.Batch) []int64 {
+	f.t.Helper()
+	receipts, err := f.EnqueueBatch(f.ctx, batch)
+	f.ok(err)
+	return receiptIDs(receipts)
+}
+
+func receiptIDs(receipts []jobs.Receipt) []int64 {
+	ids := make([]int64, len(receipts))
 	for i, receipt := range receipts {
 		ids[i] = receipt.ID
 	}
@@ -160,6 +196,28 @@ func (f *fixture) wantState(want jobs.State, ids ...int64) {
 		if got := f.get(id).State; got != want {
 			f.t.Fatalf("job %d is %s, want %s", id, got, want)
 		}
+	}
+}
+
+func (f *fixture) wantGone(ids ...int64) {
+	f.t.Helper()
+	for _, id := range ids {
+		_, err := f.Get(f.ctx, id)
+		f.fails(err, jobs.ErrNotFound)
+	}
+}
+
+func (f *fixture) why(id int64) string {
+	f.t.Helper()
+	why, err := f.Why(f.ctx, id)
+	f.ok(err)
+	return why
+}
+
+func (f *fixture) wantWhy(id int64, format string, args ...any) {
+	f.t.Helper()
+	if got, want := f.why(id), fmt.Sprintf(format, args...); !strings.Contains(got, want) {
+		f.t.Fatalf("job %d is explained by %q, want %q", id, got, want)
 	}
 }
 
@@ -212,6 +270,33 @@ func (f *fixture) drain(handler func(context.Context, *jobs.Job[string]) error) 
 	f.ok(errors.Join(err, f.ctx.Err()))
 }
 
+// drainInTurn runs chores one at a time, and returns their payloads in that order.
+func (f *fixture) drainInTurn() (order []string) {
+	f.t.Helper()
+	w := worker.New(f.other, worker.Config{Concurrency: 1})
+	worker.Handle(w, chore, func(_ context.Context, job *jobs.Job[string]) error {
+		order = append(order, job.Args)
+		return nil
+	})
+	_, err := w.Drain(f.ctx)
+	f.ok(err)
+	return order
+}
+
+// startsWithin runs a worker for a time, and returns how far into that each chore started.
+func (f *fixture) startsWithin(d time.Duration) (starts []time.Duration) {
+	f.t.Helper()
+	var mu sync.Mutex
+	start := time.Now()
+	f.runFor(d, f.worker(func(context.Context, *jobs.Job[string]) error {
+		mu.Lock()
+		defer mu.Unlock()
+		starts = append(starts, time.Since(start).Round(50*time.Millisecond))
+		return nil
+	}).Run)
+	return starts
+}
+
 // runFor calls something that runs until its context ends, such as Maintain.
 func (f *fixture) runFor(d time.Duration, run func(context.Context) error) {
 	f.t.Helper()
@@ -225,6 +310,13 @@ func recordIDs(records []*jobs.Record) (ids []int64) {
 		ids = append(ids, record.ID)
 	}
 	return ids
+}
+
+func payloads(records []*jobs.Record) (texts []string) {
+	for _, record := range records {
+		texts = append(texts, string(record.Payload))
+	}
+	return texts
 }
 
 func wantSlice[V comparable](t *testing.T, what string, got []V, want ...V) {

@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/warren-queue/warren/internal/codec"
 )
@@ -64,6 +65,7 @@ func (k Kind[T]) Decode(payload []byte) (args T, err error) {
 func (k Kind[T]) encode(encoder *codec.Encoder[T], args *T) (payload []byte, err error) {
 	if k.codec != nil {
 		payload, err = k.codec.Encode(*args)
+		payload = slices.Clone(payload) // the codec may reuse its buffer
 	} else {
 		payload, err = encoder.Encode(args)
 	}

@@ -59,9 +59,11 @@ type Page struct {
 	OutOfTime bool
 }
 
+const pagePayload = 2 << 10
+
 // Page returns up to filter.Limit jobs (by default 50, at most 500) for
-// display, with payloads cut at 2 KiB. A search answers within a second, with
-// what it has found so far.
+// display, with payloads cut at 2 KiB and no results. A search answers within a
+// second, with what it has found so far.
 func (c *Client) Page(ctx context.Context, filter Filter) (Page, error) {
 	if err := filter.check(); err != nil {
 		return Page{}, err
@@ -86,7 +88,7 @@ func (c *Client) Page(ctx context.Context, filter Filter) (Page, error) {
 	if len(ids) > size {
 		ids, page.Next = ids[:size], ids[size-1]
 	}
-	page.Jobs, err = c.records(ctx, cursor, ids, 2<<10)
+	page.Jobs, err = c.records(ctx, cursor, ids, pagePayload)
 	return page, err
 }
 

@@ -25,14 +25,17 @@ func (c *Client) Cancel(ctx context.Context, ids ...int64) error {
 	return c.each(ctx, engine.Cancel, ids)
 }
 
-// Delete removes jobs that are not running.
+// Delete removes jobs that are not running, and cancels those that were still waiting for them.
 func (c *Client) Delete(ctx context.Context, ids ...int64) error {
 	return c.each(ctx, engine.Delete, ids)
 }
 
 func (c *Client) each(ctx context.Context, verb engine.Verb, ids []int64) error {
 	var errs []error
-	for part := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ids))), stepSize) {
+	if ids = slices.Compact(slices.Sorted(slices.Values(ids))); verb != engine.Retry {
+		slices.Reverse(ids) // dependents first, before their parents cancel them
+	}
+	for part := range slices.Chunk(ids, stepSize) {
 		_, refused, err := c.engine.Operate(ctx, engine.Operation{Verb: verb, IDs: part})
 		if errs = appendInOrder(errs, refused); err != nil {
 			return errors.Join(append(errs, err)...)
@@ -106,6 +109,10 @@ func (c *Client) all(ctx context.Context, verb engine.Verb, filter Filter, optio
 		if total, err = c.Count(ctx, filter); err != nil || b.dryRun {
 			return Report{Changed: total}, err
 		}
+	}
+	// Ending a job releases or cancels later ones. Going backwards keeps that from changing what matches.
+	if verb != engine.Retry && filter.Limit == 0 && filter.After == 0 {
+		filter.Newest = true
 	}
 	cursor, err := c.cursor(filter)
 	for err == nil && !cursor.done {

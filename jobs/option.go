@@ -37,6 +37,10 @@ func (s settings) with(options []Option) settings {
 	changed.stored.Headers = maps.Clone(s.stored.Headers)
 	changed.after, changed.afterSteps = slices.Clip(s.after), slices.Clip(s.afterSteps)
 	for _, option := range options {
+		if option == nil {
+			changed.check(rules.Invalid("an option is nil"))
+			continue
+		}
 		option(&changed)
 	}
 	return changed

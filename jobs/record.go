@@ -1,9 +1,11 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/warren-queue/warren/internal/engine"
 	"github.com/warren-queue/warren/internal/rules"
@@ -34,7 +36,11 @@ func loadRecords(r store.Reader, ids []int64, payloadLimit int) ([]*Record, erro
 	}
 	lanes, lanesErr := lanesByID(r.LanesByID(laneIDs))
 	failures, failuresErr := r.Failures(ids)
-	results, resultsErr := r.Outputs(ids, store.Result)
+	var results map[int64][]byte
+	var resultsErr error
+	if payloadLimit != pagePayload { // a page of results could be 500 MiB
+		results, resultsErr = r.Outputs(ids, store.Result)
+	}
 	progress, progressErr := r.Outputs(ids, store.Progress)
 	readLimit := 0
 	if payloadLimit > 0 {
@@ -95,15 +101,33 @@ func newRecord(job *store.Job, lane store.Lane) *Record {
 // Dependencies returns the ids of the jobs that a job waits for, and of those that wait for it.
 func (c *Client) Dependencies(ctx context.Context, id int64) (parents, dependents []int64, err error) {
 	err = c.store.Read(ctx, func(r store.Reader) error {
-		above, aboveErr := r.Parents([]int64{id})
-		for _, d := range above {
-			parents = append(parents, d.Parent)
-		}
 		below, belowErr := r.Dependents([]int64{id})
 		for _, d := range below {
 			dependents = append(dependents, d.Child)
 		}
-		return errors.Join(aboveErr, belowErr)
+		parents, err = parentIDs(r, id)
+		return cmp.Or(belowErr, err)
 	})
+	slices.Sort(dependents)
 	return parents, dependents, err
+}
+
+func parentIDs(r store.Reader, id int64) ([]int64, error) {
+	if _, err := readJob(r, id); err != nil {
+		return nil, err
+	}
+	dependencies, err := r.Parents([]int64{id})
+	var ids []int64
+	for _, d := range dependencies {
+		ids = append(ids, d.Parent)
+	}
+	return ids, err
+}
+
+func readJob(r store.Reader, id int64) (*store.Job, error) {
+	jobs, err := r.Jobs([]int64{id})
+	if err != nil || len(jobs) == 0 {
+		return nil, cmp.Or(err, engine.NoJob(id))
+	}
+	return jobs[0], nil
 }

@@ -9,20 +9,17 @@ import (
 	"time"
 
 	"github.com/warren-queue/warren/internal/codec"
-	"github.com/warren-queue/warren/internal/engine"
 	"github.com/warren-queue/warren/store"
 )
 
 // Wait returns a job once it is done, dead or cancelled, whichever process runs it.
 func (c *Client) Wait(ctx context.Context, id int64) (*Record, error) {
 	for start := time.Now(); ; {
-		jobs, err := read(ctx, c, func(r store.Reader) ([]*store.Job, error) { return r.Jobs([]int64{id}) })
-		switch {
-		case err != nil:
+		job, err := read(ctx, c, func(r store.Reader) (*store.Job, error) { return readJob(r, id) })
+		if err != nil {
 			return nil, err
-		case len(jobs) == 0:
-			return nil, engine.NoJob(id)
-		case jobs[0].State.Finished():
+		}
+		if job.State.Finished() {
 			if record, err := c.Get(ctx, id); err != nil || record.State.Finished() {
 				return record, err
 			}
@@ -70,7 +67,7 @@ type Parent[R any] struct {
 // results. The final job of a fan-out calls it with its own id.
 func Parents[R any](ctx context.Context, client *Client, id int64) iter.Seq2[Parent[R], error] {
 	return func(yield func(Parent[R], error) bool) {
-		ids, _, err := client.Dependencies(ctx, id)
+		ids, err := read(ctx, client, func(r store.Reader) ([]int64, error) { return parentIDs(r, id) })
 		if err != nil {
 			yield(Parent[R]{}, err)
 			return

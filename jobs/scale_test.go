@@ -2,7 +2,7 @@ package jobs_test
 
 import (
 	"context"
-	"fmt"
+	"strconv"
 	"testing"
 	"time"
 
@@ -89,12 +89,7 @@ func TestRetentionRemovesAWideFanOut(t *testing.T) {
 func TestRaisingAKeyLimitReleasesALongLine(t *testing.T) {
 	eachFixture(t, func(_ *testing.T, f *fixture) {
 		f.configure(jobs.KeyConcurrency(1))
-		var batch jobs.Batch
-		for i := range 3 * 600 {
-			chore.Add(&batch, "", jobs.LimitKey(fmt.Sprint(i%600)))
-		}
-		_, err := f.EnqueueBatch(f.ctx, &batch)
-		f.ok(err)
+		f.addEach(3*600, func(i int) jobs.Option { return jobs.LimitKey(strconv.Itoa(i % 600)) })
 		f.addMany(1200, jobs.LimitKey("busy"))
 		f.wantCount(jobs.Ready, 601)
 		f.configure(jobs.KeyConcurrency(2))
