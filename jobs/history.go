@@ -16,9 +16,10 @@ type Activity struct {
 	Enqueued int64
 	Started  int64
 	Done     int64
-	Failed   int64         // attempts that failed, and jobs that expired
-	Wait     time.Duration // the mean time from due to claimed
-	Backlog  int64         // ready and blocked jobs when last seen
+	Failed   int64 // attempts that failed, and jobs that expired
+	Backlog  int64 // ready and blocked jobs when last seen
+	// WaitSeconds is the time from due to claimed, summed over the jobs started. It can outgrow a time.Duration.
+	WaitSeconds float64
 }
 
 // History returns the minutes since a time in which something was recorded,
@@ -62,6 +63,6 @@ func (c *Client) Totals(ctx context.Context) (map[string]Activity, error) {
 func activityOf(s store.Sample) Activity {
 	return Activity{
 		Minute: s.Minute.Time(), Enqueued: s.Enqueued, Started: s.Started, Done: s.Done, Failed: s.Failed, Backlog: s.Backlog,
-		Wait: time.Duration(float64(s.WaitedMS) / float64(max(s.Started, 1)) * float64(time.Millisecond)),
+		WaitSeconds: float64(s.WaitedMS) / 1000,
 	}
 }
