@@ -11,11 +11,13 @@ type commandGroup struct {
 func commandGroups(a *app) []commandGroup {
 	return []commandGroup{
 		{"Run jobs", []*cobra.Command{
+			demoCommand(a),
 			enqueueCommand(a),
 			workerCommand(a),
 			waitCommand(a),
 		}},
 		{"Look at jobs and act on them", []*cobra.Command{
+			dashboardCommand(a),
 			statsCommand(a),
 			listCommand(a),
 			showCommand(a),
