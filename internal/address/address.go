@@ -4,8 +4,12 @@ package address
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"strings"
 
+	"github.com/warren-queue/warren/internal/redact"
 	"github.com/warren-queue/warren/store"
+	"github.com/warren-queue/warren/store/postgres"
 	"github.com/warren-queue/warren/store/sqlite"
 )
 
@@ -18,18 +22,33 @@ type DB interface {
 	Created() bool
 }
 
-// Open opens the SQLite file at address. Without create, it must exist.
+// IsPostgres reports whether an address names a PostgreSQL database rather than a file.
+func IsPostgres(address string) bool {
+	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://") || redact.IsKeywords(address)
+}
+
+// Open opens the SQLite file or PostgreSQL database at address. Without create, it must have Warren's tables.
 func Open(ctx context.Context, address string, create bool) (DB, error) {
-	var options []sqlite.Option
-	if !create {
-		options = append(options, sqlite.MustExist())
+	switch {
+	case IsPostgres(address):
+		return open(ctx, address, create, postgres.Open, postgres.MustExist())
+	case redact.IsURL(address):
+		return nil, fmt.Errorf("open %s: the address must be a file's path or start with postgres://", Display(address))
 	}
-	db, err := sqlite.Open(ctx, address, options...)
+	return open(ctx, address, create, sqlite.Open, sqlite.MustExist())
+}
+
+func open[D DB, O any](ctx context.Context, address string, create bool, open func(context.Context, string, ...O) (D, error), mustExist O) (DB, error) {
+	var options []O
+	if !create {
+		options = append(options, mustExist)
+	}
+	db, err := open(ctx, address, options...)
 	if err != nil {
 		return nil, err
 	}
 	return db, nil
 }
 
-// Display returns an address as it may be shown in a log or an error.
-func Display(address string) string { return address }
+// Display returns an address as it may be shown in a log or an error: without its password.
+func Display(address string) string { return redact.Address(address) }

@@ -1,0 +1,142 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/warren-queue/warren/internal/sqlstore"
+	"github.com/warren-queue/warren/store"
+)
+
+// Every statement is meant to follow an index. Left to choose, the planner would
+// keep for a million rows the plan that it made while a table was empty.
+const followIndexes = `
+	set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true),
+	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), set_config('enable_sort', 'off', true),
+	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true), set_config('enable_material', 'off', true),
+	set_config('max_parallel_workers_per_gather', '0', true)`
+
+// Settings last only for the transaction, so that they are right behind a pooler too.
+// The server ends the transaction of a process that is frozen or cut off, since others may wait for its lock.
+const writerSettings = `SELECT ` + followIndexes + `,
+	set_config('idle_in_transaction_session_timeout', '5s', true), set_config('lock_timeout', '200ms', true),
+	CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+
+const (
+	lockShared = writerSettings + `, pg_advisory_xact_lock_shared(?), set_config('lock_timeout', '0', true)`
+	lockAlone  = writerSettings + `, pg_advisory_xact_lock(?), set_config('lock_timeout', '0', true)`
+
+	serverClock = `(extract(epoch FROM clock_timestamp()) * 1000000)::bigint`
+	// This is a statement of its own, so that it sees what the lock's last holder committed.
+	startingPoint = `
+		SELECT format, revision, ` + serverClock + `,
+		       (SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM warren_ids), (SELECT min(id) FROM warren_inbox)
+		FROM warren_meta`
+)
+
+const (
+	// answerLimit is how long the writer waits for the server before it takes the connection for dead.
+	answerLimit = 30 * time.Second
+	// admitLimit is how long a read waits for committed posts to be moved into place.
+	admitLimit = 2 * time.Second
+)
+
+var errEnded = errors.New("the transaction has ended")
+
+// start makes a first round trip, which must be safe to repeat: a connection may
+// have been cut while it was idle, and finding out this way costs the others no ping.
+func (db *DB) start(ctx context.Context, pool *pgxpool.Pool, limit time.Duration, first func(*pipeline)) (*pipeline, error) {
+	for retried := false; ; retried = true {
+		if db.closing.Err() != nil {
+			return nil, store.ErrClosed
+		}
+		conn, err := pool.Acquire(ctx)
+		if err != nil {
+			return nil, explain(err)
+		}
+		p := &pipeline{db: db, conn: conn, direct: direct(conn.Conn().PgConn()), ctx: ctx, limit: limit}
+		first(p)
+		if err = p.flush(); err == nil {
+			return p, nil
+		}
+		cut := conn.Conn().IsClosed() && ctx.Err() == nil
+		if p.release(); !cut || retried {
+			return nil, err
+		}
+		pool.Reset() // its other connections are likely to have gone the same way
+	}
+}
+
+// run runs one statement outside any transaction.
+func (db *DB) run(ctx context.Context, query string, each func(sqlstore.Row), args ...any) error {
+	p, err := db.start(ctx, db.readers, answerLimit, func(p *pipeline) { p.queue(query, each, args...) })
+	if err == nil {
+		p.release()
+	}
+	return err
+}
+
+func (db *DB) begin(ctx context.Context, pool *pgxpool.Pool, limit time.Duration, open func(*pipeline)) (*tx, error) {
+	t := &tx{}
+	var format, revision int64
+	var now store.Time
+	p, err := db.start(ctx, pool, limit, func(p *pipeline) {
+		open(p)
+		p.queue(startingPoint, func(row sqlstore.Row) {
+			format, revision, now, t.lastID, t.hadPosts = row.Int(0), row.Int(1), row.Time(2), row.Int(3), row[4] != nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := sqlstore.CheckFormat(format); err != nil {
+		p.release()
+		return nil, err
+	}
+	t.Tx, t.pipeline = sqlstore.NewTx(p, dialect, now, revision), p
+	return t, nil
+}
+
+// Begin implements store.Store. Every writer holds one advisory lock: shared, or exclusive to be alone.
+func (db *DB) Begin(ctx context.Context, alone bool) (store.Tx, error) {
+	lock := lockShared
+	if alone {
+		lock = lockAlone
+	}
+	t, err := db.begin(ctx, db.writer, answerLimit, func(p *pipeline) {
+		p.queue(`BEGIN ISOLATION LEVEL READ COMMITTED, READ WRITE`, nil)
+		p.queue(lock, nil, lockKey(db.identity))
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.alone, t.pipeline.ctx = alone, context.Background()
+	return t, nil
+}
+
+// Read implements store.Store.
+func (db *DB) Read(ctx context.Context, read func(store.Reader) error) error {
+	t, err := db.beginRead(ctx)
+	if admitter := db.admitter.Load(); err == nil && t.hadPosts && admitter != nil {
+		t.Rollback()
+		admitting, cancel := context.WithTimeout(ctx, admitLimit)
+		_ = (*admitter).Admit(admitting) // the read is consistent without them, and must work when writing does not
+		cancel()
+		t, err = db.beginRead(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	defer t.Rollback()
+	return read(t)
+}
+
+func (db *DB) beginRead(ctx context.Context) (*tx, error) {
+	return db.begin(ctx, db.readers, 0, func(p *pipeline) {
+		p.queue(`BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY`, nil)
+		p.queue(`SELECT `+followIndexes, nil)
+	})
+}
