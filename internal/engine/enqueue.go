@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,6 +26,10 @@ type Draft struct {
 	AllowUnrouted   bool
 
 	index int // of the caller's draft, of which publishing makes copies
+
+	// A job that was posted has these already (inbox.go).
+	id      int64
+	created store.Time
 }
 
 // Placed says what became of a draft, or of one copy of a published draft.
@@ -42,7 +47,11 @@ func (p Placed) ID() int64 { return p.job.ID }
 func (e *Engine) Enqueue(ctx context.Context, drafts []Draft, applicationTx any) ([]Placed, error) {
 	var placed []Placed
 	apply := func(t *txn) (err error) {
-		placed, err = t.enqueue(drafts)
+		if outbox, ok := t.Tx.(store.Outbox); ok {
+			placed, err = t.post(outbox, drafts)
+		} else {
+			placed, err = t.enqueue(drafts)
+		}
 		return err
 	}
 	var err error
@@ -66,9 +75,18 @@ func (t *txn) enqueue(drafts []Draft) ([]Placed, error) {
 	if err != nil {
 		return nil, err
 	}
+	placed, conditional := t.place(drafts)
+	if conditional {
+		return placed, t.enqueueChecked(drafts, placed)
+	}
+	t.addFresh(drafts, placed)
+	return placed, nil
+}
+
+// place makes a job of each draft, and reports whether the fate of any depends on other jobs.
+func (t *txn) place(drafts []Draft) (placed []Placed, conditional bool) {
 	placed, jobs := make([]Placed, len(drafts)), make([]store.Job, len(drafts))
 	var q *queue
-	conditional := false
 	for i := range drafts {
 		d := &drafts[i]
 		if q == nil || q.Name != d.Queue {
@@ -76,15 +94,11 @@ func (t *txn) enqueue(drafts []Draft) ([]Placed, error) {
 			t.durable = t.durable || !q.Transient
 		}
 		conditional = conditional || q.MaxLength > 0 || d.Options.UniqueKey != "" || d.Options.Dependent
-		jobs[i].Created = t.Now()
+		jobs[i].ID, jobs[i].Created = d.id, cmp.Or(d.created, t.Now())
 		t.fill(&jobs[i], d)
 		placed[i] = Placed{Draft: d.index, Queue: d.Queue, job: &jobs[i]}
 	}
-	if conditional {
-		return placed, t.enqueueChecked(drafts, placed)
-	}
-	t.addFresh(drafts, placed)
-	return placed, nil
+	return placed, conditional
 }
 
 func (t *txn) fill(job *store.Job, d *Draft) {
@@ -100,12 +114,8 @@ func (t *txn) enqueueChecked(drafts []Draft, placed []Placed) error {
 		return nil
 	}
 	t.followEndings()
-	t.findTwins(drafts, placed)
-	parents, err := t.findParents(drafts, placed)
+	parents, err := t.vet(drafts, placed)
 	if err != nil {
-		return err
-	}
-	if err := t.checkRoom(placed); err != nil {
 		return err
 	}
 	t.addFresh(drafts, placed)
@@ -117,15 +127,26 @@ func (t *txn) enqueueChecked(drafts []Draft, placed []Placed) error {
 	return nil
 }
 
+// vet finds the drafts' twins and parents, or a reason to refuse them. It writes nothing.
+func (t *txn) vet(drafts []Draft, placed []Placed) ([][]*store.Job, error) {
+	t.findTwins(drafts, placed)
+	parents, err := t.findParents(drafts, placed)
+	if err != nil {
+		return nil, err
+	}
+	return parents, t.checkRoom(placed)
+}
+
+// checkRoom leaves out the jobs that have ids, which were let in when they were posted.
 func (t *txn) checkRoom(placed []Placed) error {
 	adding := map[string]int64{}
 	for _, p := range placed {
-		if !p.Duplicate && t.queue(p.Queue).MaxLength > 0 {
+		if !p.Duplicate && p.job.ID == 0 && t.queue(p.Queue).MaxLength > 0 {
 			adding[p.Queue]++
 		}
 	}
 	for name, n := range adding {
-		if waiting, limit := t.counts(name).Waiting(), int64(t.queue(name).MaxLength); waiting+n > limit {
+		if waiting, limit := t.countPosted(name)+t.counts(name).Waiting(), int64(t.queue(name).MaxLength); waiting+n > limit {
 			return fmt.Errorf("%w: %q has %d waiting jobs, and %d more would pass its maximum length of %d", ErrQueueFull, name, waiting, n, limit)
 		}
 	}

@@ -159,6 +159,7 @@ func (t *txn) take() {
 // run is one transaction from start to end.
 func (t *txn) run() {
 	defer t.Rollback()
+	t.emptyInbox()
 	if t.keeping {
 		t.upkeep()
 	}
@@ -292,7 +293,7 @@ func (e *Engine) onAlarm() {
 func (e *Engine) onRing() {
 	e.mu.Lock()
 	e.rescan = true
-	if e.hungry {
+	if e.hungry || e.joinedAcks {
 		e.kick()
 	}
 	e.mu.Unlock()

@@ -21,8 +21,8 @@ func (t *Tx) count(lane int64, place *store.Place, change int64) {
 	}
 }
 
-// Flush writes the counts that have changed. Lanes go in id order, so that
-// concurrent writers cannot deadlock on them.
+// Flush writes the counts that have changed. It comes last, and lanes go in id
+// order, so that concurrent writers hold them briefly and cannot deadlock on them.
 func (t *Tx) Flush() error {
 	run := script{conn: t.conn}
 	for _, lane := range slices.Sorted(slices.Values(t.counts.keys)) {
@@ -46,14 +46,12 @@ func (t *Tx) Flush() error {
 const lanesQuery = `SELECT id, queue, kind, scheduled, blocked, ready, running, done, dead, cancelled FROM warren_lanes`
 
 func (t *Tx) lanes(query string, args ...any) ([]store.Lane, error) {
-	if err := t.Flush(); err != nil {
-		return nil, err
-	}
 	lanes, err := collect(t.conn, query, func(row Row) store.Lane {
 		lane := store.Lane{ID: row.Int(0), Queue: row.Text(1), Kind: row.Text(2)}
 		for state := store.Scheduled; state <= store.Cancelled; state++ {
 			lane.Counts[state] = row.Int(2 + int(state))
 		}
+		lane.Counts.Add(t.counts.get(lane.ID))
 		return lane
 	}, args...)
 	slices.SortFunc(lanes, func(a, b store.Lane) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Kind, b.Kind)) })
@@ -73,10 +71,18 @@ func (t *Tx) LanesByID(ids []int64) ([]store.Lane, error) {
 
 // Stocked implements store.Reader.
 func (t *Tx) Stocked() ([]int64, error) {
-	if err := t.Flush(); err != nil {
-		return nil, err
+	ids, err := collect(t.conn, `SELECT id FROM warren_lanes WHERE ready > 0`, firstInt)
+	if err != nil || len(t.counts.keys) == 0 {
+		return ids, err
 	}
-	return collect(t.conn, `SELECT id FROM warren_lanes WHERE ready > 0`, firstInt)
+	lanes, err := t.LanesByID(slices.Concat(ids, t.counts.keys))
+	ids = ids[:0]
+	for _, lane := range lanes {
+		if lane.Counts[store.Ready] > 0 {
+			ids = append(ids, lane.ID)
+		}
+	}
+	return slices.Compact(ids), err
 }
 
 // Causes implements store.Reader.

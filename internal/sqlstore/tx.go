@@ -66,6 +66,14 @@ type groups[K comparable, V any] struct {
 	index  map[K]int
 }
 
+// get returns the zero value for a key that is not there.
+func (g *groups[K, V]) get(key K) (value V) {
+	if i, ok := g.index[key]; ok || len(g.keys) == 1 && g.keys[0] == key {
+		return g.values[i]
+	}
+	return value
+}
+
 func (g *groups[K, V]) at(key K) *V {
 	n := len(g.keys)
 	if n > 0 && g.keys[n-1] == key {
