@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -84,6 +85,9 @@ type disk struct {
 
 	syncTime time.Duration // how long the store's sync takes, while its writer goes on
 	deaf     bool          // the store's sync does nothing
+	// A write that fails usually leaves half of its bytes. With this it leaves
+	// all, as when the rest are the same as the old ones.
+	failsLate bool
 }
 
 type file struct {
@@ -91,7 +95,8 @@ type file struct {
 	name            string
 	cached, durable content
 	unsynced        []change
-	flushed         int // how many changes have left unsynced
+	flushed         int   // how many changes have left unsynced
+	untold          error // a failure of SQLite's sync, which the store's own descriptor will report too
 }
 
 func newDisk() *disk { return &disk{files: map[string]*file{}, calls: map[operation]int{}} }
@@ -127,6 +132,18 @@ func (d *disk) client(t *testing.T) *jobs.Client {
 	return client
 }
 
+// visit opens the store for one look, and checks its invariants.
+func (d *disk) visit(t *testing.T, look func(*jobs.Client)) {
+	t.Helper()
+	client, closeDisk, err := d.open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	look(client)
+	check(t, client)
+	must(closeDisk())
+}
+
 func (d *disk) intercept(before func(op operation, name string) error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -149,8 +166,7 @@ func (d *disk) begin(op operation, name string) error {
 // fate says what a power cut leaves of a file's unsynced changes.
 type fate func(unsynced []change) []change
 
-func keepAll(unsynced []change) []change { return unsynced }
-func dropAll([]change) []change          { return nil }
+func dropAll([]change) []change { return nil }
 
 // randomFate keeps all, none or the earliest changes, or loses and tears some anywhere.
 func randomFate(random *rand.Rand) fate {
@@ -213,6 +229,17 @@ func (d *disk) afterCutLocked(f fate) *disk {
 	return after
 }
 
+// afterCrash returns the disk as the next process would find it if this one died now.
+func (d *disk) afterCrash() *disk {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	after := newDisk()
+	for name, f := range d.files {
+		after.files[name] = &file{disk: after, name: name, cached: f.cached.clone(), durable: f.durable.clone(), unsynced: slices.Clone(f.unsynced)}
+	}
+	return after
+}
+
 // syncLog covers only what was written before it was called.
 func (d *disk) syncLog() error {
 	d.mu.Lock()
@@ -228,7 +255,9 @@ func (d *disk) syncLog() error {
 	if d.deaf {
 		upTo = 0
 	}
-	return log.flush(syncingAfter, upTo)
+	err := cmp.Or(log.flush(syncingAfter, upTo), log.untold)
+	log.untold = nil
+	return err
 }
 
 // flush fails as Linux does: the changes stay in the cache, and no later sync writes them.
@@ -245,15 +274,16 @@ func (f *file) flush(op operation, upTo int) error {
 func (f *file) Sync(vfs.SyncFlag) error {
 	f.disk.mu.Lock()
 	defer f.disk.mu.Unlock()
-	return f.flush(syncing, f.flushed+len(f.unsynced))
+	err := f.flush(syncing, f.flushed+len(f.unsynced))
+	f.untold = cmp.Or(err, f.untold)
+	return err
 }
 
-// WriteAt writes half of p when it fails.
 func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 	f.disk.mu.Lock()
 	defer f.disk.mu.Unlock()
 	err := f.disk.begin(writing, f.name)
-	if err != nil {
+	if err != nil && !f.disk.failsLate {
 		p = p[:len(p)/2]
 	}
 	f.change(change{offset, append([]byte{}, p...)})

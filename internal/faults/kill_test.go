@@ -146,8 +146,8 @@ func auditCompletions(l *ledger, stored map[int64]*jobs.Record, app *sql.DB, dis
 			l.violate("not paid exactly once", "job %d at attempt %d was paid by the attempts %v", id, job.Attempt, payments[id])
 		}
 	}
-	if failed := l.events[refused] + l.events[unknown]; failed > 0 && !disrupted {
-		l.violate("an enqueue failed", "%d times, last with %s", failed, l.lastError)
+	if !disrupted {
+		l.auditCalls()
 	}
 }
 

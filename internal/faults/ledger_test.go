@@ -68,7 +68,10 @@ func declareLedgerQueues(client *jobs.Client) {
 
 // produce makes one call of a random shape, and records its outcome. app may be nil.
 func produce(client *jobs.Client, app *sql.DB, name string, random *rand.Rand, record func(entry)) {
-	token := shapes[random.IntN(len(shapes))] + " " + name
+	produceShape(client, app, shapes[random.IntN(len(shapes))]+" "+name, record)
+}
+
+func produceShape(client *jobs.Client, app *sql.DB, token string, record func(entry)) {
 	receipts, err := call(client, app, token)
 	switch {
 	case errors.Is(err, jobs.ErrOutcomeUnknown):
@@ -199,6 +202,13 @@ func (l *ledger) auditEnding(job *jobs.Record) {
 		l.violate("a job is not done", "job %d, %q, is %s: %s", job.ID, job.Payload, job.State, job.LastError())
 	case len(l.starts[job.ID]) == 0:
 		l.violate("a job is done without having run", "job %d", job.ID)
+	}
+}
+
+// auditCalls is for tests in which nothing gives an enqueue cause to fail.
+func (l *ledger) auditCalls() {
+	if failed := l.events[refused] + l.events[unknown]; failed > 0 {
+		l.violate("an enqueue failed", "%d times, last with %s", failed, l.lastError)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/warren-queue/warren/internal/testdb"
 	"github.com/warren-queue/warren/jobs"
@@ -92,6 +93,25 @@ func newWorker(client *jobs.Client, config worker.Config, handle taskHandler) *w
 // work runs a worker of tasks until stop is called or the test ends.
 func work(t *testing.T, client *jobs.Client, config worker.Config, handle taskHandler) (stop func()) {
 	return background(t, newWorker(client, config, handle).Run)
+}
+
+// consume takes tasks until the test ends.
+func consume(t *testing.T, client *jobs.Client, config worker.ConsumeConfig) *worker.Consumer {
+	config.Logger = quiet
+	consumer := get(worker.Consume(t.Context(), client, config, "task"))
+	t.Cleanup(func() { must(consumer.Close()) })
+	return consumer
+}
+
+func next(t *testing.T, consumer *worker.Consumer) *worker.Delivery {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	d, err := consumer.Next(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
 }
 
 // background calls run until stop is called or the test ends, and fails the test if it fails.

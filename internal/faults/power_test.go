@@ -40,6 +40,7 @@ func TestPowerCuts(t *testing.T) {
 				cuts[when]++
 			}
 			m.finish()
+			m.ledger.auditCalls()
 			m.ledger.report(t)
 			confirmedJobs, starts = confirmedJobs+m.ledger.events[confirmed], starts+m.ledger.events[started]
 		})
@@ -68,7 +69,7 @@ func TestPowerCutsLoseJobsWithoutSyncing(t *testing.T) {
 	}
 }
 
-// machine runs producers and a worker on a disk that loses power.
+// machine runs producers and workers on a disk that loses power.
 type machine struct {
 	t      *testing.T
 	disk   *disk
@@ -89,7 +90,7 @@ func newMachine(t *testing.T, n uint64) *machine {
 
 // trigger returns a function that is told of each sync, and reports whether the moment has come.
 func (m *machine) trigger(when moment, opened *bool) func(op operation, name string) bool {
-	left, checkpoints := m.random.IntN(12), 0
+	left, checkpoints := m.random.IntN(24), 0
 	if when == atRecovery {
 		left = m.random.IntN(3)
 	}
@@ -140,9 +141,13 @@ func (m *machine) live(when moment) {
 	opened = true
 	m.lives++
 
+	// A second process can see, and act on, commits that the first has not yet synced.
+	other := newPeer(client)
 	var running sync.WaitGroup
-	running.Go(func() { must(ledgerWorker(client, record).Run(ctx)) })
-	for p := range 3 {
+	for _, client := range []*jobs.Client{client, other.client} {
+		running.Go(func() { must(ledgerWorker(client, record).Run(ctx)) })
+	}
+	for p, client := range []*jobs.Client{client, client, other.client} {
 		random := rand.New(rand.NewPCG(m.random.Uint64(), 0))
 		running.Go(func() {
 			for n := 0; ctx.Err() == nil; n++ {
@@ -155,6 +160,7 @@ func (m *machine) live(when moment) {
 		must(client.Delete(context.Background(), enqueue(m.t, client, ballast, jobs.Queue("ballast")))) // fills the log
 	}
 	running.Wait()
+	other.stop()
 	must(closeDisk())
 }
 
@@ -185,9 +191,6 @@ func (m *machine) finish() {
 	for _, job := range m.ledger.audit(client) {
 		m.ledger.auditEnding(job)
 	}
-	if failed := m.ledger.events[refused] + m.ledger.events[unknown]; failed > 0 {
-		m.t.Errorf("%d enqueues failed, the last with %s", failed, m.ledger.lastError)
-	}
 	check(m.t, client)
 }
 
@@ -205,14 +208,8 @@ func TestMigrationSurvivesAPowerCutAtEverySync(t *testing.T) {
 	if len(outcomes) == 0 {
 		t.Fatal("creating the database synced nothing")
 	}
-	for i, after := range outcomes {
-		client, closeDisk, err := after.open()
-		if err != nil {
-			t.Fatalf("cut %d of %d: %v", i, len(outcomes), err)
-		}
-		enqueue(t, client, "first")
-		check(t, client)
-		must(closeDisk())
+	for _, after := range outcomes {
+		after.visit(t, func(client *jobs.Client) { enqueue(t, client, "first") })
 	}
 }
 
@@ -246,21 +243,20 @@ func TestConfirmedChangesSurviveAPowerCut(t *testing.T) {
 		must(client.Cancel(ctx, id))
 		survives(id, jobs.Cancelled)
 
-		consumer := get(worker.Consume(ctx, client, worker.ConsumeConfig{}, "task"))
-		defer func() { must(consumer.Close()) }()
+		consumer := consume(t, client, worker.ConsumeConfig{})
 		id = enqueue(t, client, "rejected")
-		must(get(consumer.Next(ctx)).Reject(ctx, nil))
+		must(next(t, consumer).Reject(ctx, nil))
 		survives(id, jobs.Dead)
 
 		id = enqueue(t, client, "with a result")
-		delivery := get(consumer.Next(ctx))
+		delivery := next(t, consumer)
 		must(worker.SetResult(delivery.Context(), 1))
 		must(delivery.Ack(ctx))
 		survives(id, jobs.Done)
 
 		for _, option := range []jobs.Option{jobs.Attempts(1), jobs.Unique("key"), jobs.OrderKey("key"), jobs.After(id)} {
 			id = enqueue(t, client, "must not repeat", option)
-			delivery = get(consumer.Next(ctx))
+			delivery = next(t, consumer)
 			survives(id, jobs.Running)
 			must(delivery.Ack(ctx))
 			survives(id, jobs.Done)
