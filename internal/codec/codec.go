@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"reflect"
 	"sync"
+
+	"github.com/warren-queue/warren/internal/rules"
 )
 
 // Encoder encodes values. The zero Encoder is ready for use.
@@ -16,6 +18,9 @@ type Encoder[T any] struct{}
 func (*Encoder[T]) Encode(value *T) ([]byte, error) {
 	switch raw := any(value).(type) {
 	case *string:
+		if len(*raw) > rules.MaxPayload { // not worth copying
+			return nil, rules.Invalid("the text is %d bytes, over the limit of %d for a payload and %d for a result", len(*raw), rules.MaxPayload, rules.MaxOutput)
+		}
 		return []byte(*raw), nil
 	case *[]byte:
 		return *raw, nil
