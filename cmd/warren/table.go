@@ -100,6 +100,9 @@ func width(text string) int {
 	if isASCII(text) {
 		return len(text)
 	}
+	if start, cut := strings.CutSuffix(text, "…"); cut && isASCII(start) { // uniseg is slow, and long listings are full of these
+		return len(start) + 1
+	}
 	return uniseg.StringWidth(text)
 }
 

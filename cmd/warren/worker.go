@@ -56,12 +56,21 @@ Ctrl-C lets running commands finish. A second one stops them, and gives their jo
 	}
 	addFlag(cmd, "concurrency", "run `N` commands at once (default the number of CPUs)", between(1, rules.MaxPrefetch), into(&w.config.Concurrency))
 	addFlag(cmd, "prefetch", "hold at most `N` jobs, running or not (default the concurrency)", between(1, rules.MaxPrefetch), into(&w.config.Prefetch))
-	addFlag(cmd, "lease", "let others take its jobs once it has been frozen for `D` (default 30s)", parseWait, into(&w.config.Lease))
+	addFlag(cmd, "lease", "let others take its jobs once it has been frozen for `D` (default 30s)", parseLease, into(&w.config.Lease))
 	addFlag(cmd, "grace", "when stopping, wait `D` for running commands (default 30s)", parseWait, into(&w.config.Grace))
 	cmd.Flags().StringVar(&w.config.Name, "name", "", "a `NAME` for the list of workers (default the command's)")
 	cmd.Flags().BoolVar(&w.drain, "drain", false, "exit when nothing is left to run, with 1 if a job died; jobs get 3 attempts by default")
 	cmd.Flags().BoolVarP(&w.verbose, "verbose", "v", false, "log each job that succeeds, and not only those that fail")
 	return cmd
+}
+
+// parseLease refuses what the worker would, but before a database is created.
+func parseLease(text string) (time.Duration, error) {
+	lease, err := human.ParseDuration(text)
+	if err == nil && lease < 100*time.Millisecond {
+		err = errors.New("it must be at least 100ms")
+	}
+	return lease, err
 }
 
 func checkWorkerArgs(cmd *cobra.Command, args []string) error {

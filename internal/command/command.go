@@ -121,6 +121,7 @@ func (r *Runner) Handle(ctx context.Context, job *jobs.Info) error {
 	} else if err != nil {
 		return err
 	}
+	started := time.Now()
 	state, interrupted, err := p.wait(ctx)
 	switch {
 	case err != nil:
@@ -133,24 +134,25 @@ func (r *Runner) Handle(ctx context.Context, job *jobs.Info) error {
 		return worker.SetResult(ctx, p.stdout.result())
 	case state.ExitCode() == ExitReject:
 		return jobs.Reject(p.stderr.failure(errors.New(state.String())))
-	case r.stoppedWithWorker(state):
+	case r.stoppedWithWorker(state, time.Since(started)):
 		return p.stderr.failure(fmt.Errorf("%w: %s", worker.ErrShutdown, state))
 	}
 	return p.stderr.failure(errors.New(state.String()))
 }
 
 // stoppedWithWorker reports whether a command's failure may be the work of the signal that stops the worker.
-func (r *Runner) stoppedWithWorker(state *os.ProcessState) bool {
+func (r *Runner) stoppedWithWorker(state *os.ProcessState, ran time.Duration) bool {
 	if r.guard.closed.Load() {
 		return true
 	}
-	if !endedByStopSignal(state) {
-		return errors.Is(context.Cause(r.stopping), ErrTerminated) // it may have caught the signal
+	// A command that exited by itself may have caught the signal. That is rare, so it may cost only a little time.
+	signalled, patience := endedByStopSignal(state), min(ran, signalPatience)/10
+	if signalled {
+		patience = signalPatience
 	}
 	select {
 	case <-r.stopping.Done():
-		return true
-	case <-time.After(signalPatience):
-		return false
+	case <-time.After(patience):
 	}
+	return signalled && r.stopping.Err() != nil || errors.Is(context.Cause(r.stopping), ErrTerminated)
 }
