@@ -12,7 +12,7 @@ import (
 func (t *txn) renew(c *Consumer, beat bool, at time.Time) {
 	t.reconcile(c)
 	switch {
-	case !slices.ContainsFunc(t.registered(), func(r store.Consumer) bool { return r.ID == c.id }):
+	case !t.isRegistered(c.id):
 		if !c.stopping.Load() {
 			t.register(c) // it was taken for dead
 		}
@@ -86,25 +86,36 @@ func (t *txn) reap(sincePulse time.Duration) {
 	}
 	watching, gone := map[int64]*silence{}, map[string]bool{e.process: false}
 	for _, other := range others {
-		s := e.silence[other.ID]
-		if s == nil || s.beat != beats[other.ID] {
-			s = &silence{beat: beats[other.ID]}
-		} else {
-			s.watched += min(sincePulse, 2*pulseInterval, other.Lease/3)
+		s := &silence{beat: beats[other.ID]}
+		if before := e.silence[other.ID]; before != nil && before.beat == s.beat {
+			s.watched = before.watched + min(sincePulse, 2*pulseInterval, other.Lease/3)
 		}
 		watching[other.ID] = s
 		if _, asked := gone[other.Process]; !asked {
 			gone[other.Process] = e.store.Gone(other.Process)
 		}
 		if gone[other.Process] || s.watched >= other.Lease {
-			t.unregister(other.ID, rules.Lost)
-			t.effects = append(t.effects, func() {
-				e.trouble.warn(e.consumers, "a worker died or stopped responding; any jobs that it held were released", "host", other.Host, "pid", other.PID)
-			})
-			t.forget = append(t.forget, other.Process)
+			t.evict(other)
 		}
 	}
-	e.silence = watching
+	// A transaction that is rolled back and run again must not count its time twice.
+	t.effects = append(t.effects, func() { e.silence = watching })
+}
+
+// evict takes a consumer's jobs, and says so once it has them all.
+func (t *txn) evict(c store.Consumer) {
+	if t.unregister(c.ID, rules.Lost); t.isRegistered(c.ID) {
+		return
+	}
+	e := t.engine
+	t.effects = append(t.effects, func() {
+		e.trouble.warn(e.consumers, "a worker died or stopped responding; any jobs that it held were released", "host", c.Host, "pid", c.PID)
+	})
+	t.forget = append(t.forget, c.Process)
+}
+
+func (t *txn) isRegistered(id int64) bool {
+	return slices.ContainsFunc(t.registered(), func(r store.Consumer) bool { return r.ID == id })
 }
 
 // unregister ends a consumer's leases and removes it. It returns the

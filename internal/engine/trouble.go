@@ -2,10 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/warren-queue/warren/store"
 )
 
 const (
@@ -29,6 +32,9 @@ func (t *trouble) stalled(consumers []*Consumer) {
 }
 
 func (t *trouble) failing(consumers []*Consumer, err error) {
+	if errors.Is(err, store.ErrNewerFormat) { // nothing will retry; the consumers fail with it
+		return
+	}
 	t.note(consumers, 0, "cannot write to the database; retrying", "error", err)
 }
 

@@ -3,7 +3,6 @@ package sqlite_test
 import (
 	"bytes"
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -150,7 +149,7 @@ func TestAMigrationThatFailsLeavesNothing(t *testing.T) {
 func TestANewerFormatIsRefusedByOpenAndByARunningProcess(t *testing.T) {
 	ctx, path := t.Context(), testdb.SQLite(t)
 	db, client := open(t, path)
-	w, stopped := worker.New(client, worker.Config{Logger: slog.New(slog.DiscardHandler)}), make(chan error)
+	w, stopped := worker.New(client, worker.Config{}), make(chan error)
 	worker.Handle(w, task, succeed)
 	go func() { stopped <- w.Run(ctx) }()
 	get(client.Wait(ctx, get(task.Enqueue(ctx, client, "")).ID))
