@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"sync"
 
@@ -85,7 +84,7 @@ func (db *DB) admit(outer *sql.Tx) error {
 	if err != nil {
 		return fmt.Errorf("the transaction is not on a SQLite database: %s: %w", remedy, err)
 	}
-	if info, err := os.Stat(path); err != nil || !os.SameFile(info, db.file.info) {
+	if !isAt(path, db.file.info) {
 		return fmt.Errorf("the transaction is on %q, not on Warren's database: %s", path, remedy)
 	}
 	const full = 2

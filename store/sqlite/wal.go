@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	checkpointBytes = 4 << 20
 	// logLimit is the size at which a writer waits for readers so that the log can start over.
 	logLimit = 64 << 20
+	// checkEvery spares most commits a look at the files.
+	checkEvery = 50 * time.Millisecond
 )
 
 // writeAheadLog syncs SQLite's log, which is all that synchronous=FULL adds to
@@ -26,6 +29,7 @@ type writeAheadLog struct {
 	file    *os.File // nil on a VFS
 	sync    func() error
 	checked time.Time
+	located time.Time // when the files were last seen in their place
 
 	// One sync runs at a time, since the kernel reports a failure to only one of those that overlap.
 	turn    chan struct{}
@@ -79,10 +83,33 @@ func (db *DB) abandonLog() error {
 	return nil
 }
 
+var errMoved = errors.New("the database's files were deleted, moved or replaced while it was open; stop every process that uses it, and start them again")
+
+// inPlace refuses to write to files that have lost their names, since no other process would ever find the jobs.
+func (l *writeAheadLog) inPlace(db file) error {
+	if l.file == nil || time.Since(l.located) < checkEvery {
+		return nil
+	}
+	log, err := l.file.Stat()
+	if err != nil {
+		return err
+	}
+	if !isAt(db.path, db.info) || !isAt(db.path+"-wal", log) {
+		return errMoved
+	}
+	l.located = time.Now()
+	return nil
+}
+
+func isAt(path string, opened fs.FileInfo) bool {
+	info, err := os.Stat(path)
+	return err == nil && os.SameFile(info, opened)
+}
+
 // committed keeps the log bounded. SQLite's own checkpoints wait for nobody, so
 // readers or writers that always overlap would let it grow for ever.
 func (l *writeAheadLog) committed(w *writer) {
-	if l.file == nil || w.idleSince.Sub(l.checked) < 50*time.Millisecond {
+	if l.file == nil || w.idleSince.Sub(l.checked) < checkEvery {
 		return
 	}
 	l.checked = w.idleSince

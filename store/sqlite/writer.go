@@ -153,6 +153,10 @@ func (db *DB) Begin(ctx context.Context, _ bool) (store.Tx, error) {
 		w.mu.Unlock()
 		return nil, store.ErrClosed
 	}
+	if err := db.log.inPlace(db.file); err != nil {
+		w.mu.Unlock()
+		return nil, err
+	}
 	w.leaveGap()
 	if err := whileBusy(ctx, beginPatience, func() error { return w.run(begin, nil, nil) }); err != nil {
 		w.mu.Unlock()
