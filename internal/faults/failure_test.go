@@ -148,11 +148,9 @@ func TestAFailedSyncIsRepairedAtOnce(t *testing.T) {
 	if _, err := task.Enqueue(t.Context(), client, "during"); !errors.Is(err, jobs.ErrOutcomeUnknown) {
 		t.Fatalf("Enqueue = %v, want an unknown outcome", err)
 	}
-	after := d.afterCrash()
-	id := enqueue(t, after.client(t), "after")
-	after.afterCut(dropAll).visit(t, func(client *jobs.Client) {
-		if _, err := client.Get(t.Context(), id); err != nil {
-			t.Errorf("the next process's confirmed job: %v", err)
+	d.afterCut(dropAll).visit(t, func(client *jobs.Client) {
+		if count(client) != 2 {
+			t.Error("the commit is still missing from the disk, and would take every later one with it")
 		}
 	})
 }

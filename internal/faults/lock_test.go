@@ -152,9 +152,18 @@ func TestAPurgeLeavesGapsForOtherProcesses(t *testing.T) {
 	}
 
 	var steps, largest, before int64
+	stop := repeat(t, func(ctx context.Context) error {
+		_, err := task.Enqueue(ctx, other, "", jobs.Queue("meanwhile"))
+		return err
+	})
+	seen := map[int64]bool{}
 	report := get(client.PurgeQueue(t.Context(), "doomed", jobs.OnProgress(func(changed int64) {
 		steps, largest, before = steps+1, max(largest, changed-before), changed
+		seen[get(client.Count(t.Context(), jobs.Filter{Queue: "meanwhile"}))] = true
 	})))
+	if stop(); len(seen) < 3 {
+		t.Errorf("another writer got in %d times during %d transactions", len(seen)-1, steps)
+	}
 	if report.Changed != int64(backlog) || largest > 1000 {
 		t.Errorf("purged %d jobs of %d in %d transactions, the largest of %d", report.Changed, backlog, steps, largest)
 	}
@@ -165,8 +174,7 @@ func TestAPurgeLeavesGapsForOtherProcesses(t *testing.T) {
 	}
 }
 
-// Unlike a purge, these writers never pause to read.
-func TestBusyWritersStarveNobody(t *testing.T) {
+func TestBusyWritersCauseNoLockErrors(t *testing.T) {
 	t.Parallel()
 	path := testdb.SQLite(t)
 	db := testdb.Open(t, path)

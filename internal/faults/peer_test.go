@@ -21,6 +21,7 @@ type peer struct {
 
 	stalled atomic.Pointer[chan struct{}]
 	skew    atomic.Int64
+	deaf    atomic.Bool // its syncs do nothing
 
 	transactions, laneReads, syncs atomic.Int64
 }
@@ -66,7 +67,9 @@ func (p *peer) Read(ctx context.Context, read func(store.Reader) error) error {
 }
 
 func (p *peer) Sync() error {
-	p.syncs.Add(1)
+	if p.syncs.Add(1); p.deaf.Load() {
+		return nil
+	}
 	return p.Store.Sync()
 }
 

@@ -263,3 +263,21 @@ func TestConfirmedChangesSurviveAPowerCut(t *testing.T) {
 		}
 	})
 }
+
+// Another process can see a commit before its sync, which never comes if the producer is killed.
+func TestAJobIsOnDiskBeforeItStarts(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		d := newDisk()
+		client := d.client(t)
+		producer := newPeer(client)
+		defer producer.stop()
+		consumer := consume(t, client, worker.ConsumeConfig{})
+		producer.deaf.Store(true)
+		id := enqueue(t, producer.client, "")
+		next(t, consumer)
+		if _, err := d.afterCut(dropAll).client(t).Get(t.Context(), id); err != nil {
+			t.Errorf("a job has started, and after a power cut its id is free again: %v", err)
+		}
+	})
+}
