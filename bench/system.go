@@ -8,7 +8,7 @@ import (
 // systems lists everything that can be measured, by back end, in the order of the report.
 var systems = []system{
 	warrenSQLite, goqiteSystem, backliteSystem, riverSQLite,
-	riverPostgres,
+	warrenPostgres, riverPostgres,
 	asynqSystem,
 	rabbitQuorum, rabbitClassic,
 }
