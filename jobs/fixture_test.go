@@ -29,6 +29,7 @@ type fixture struct {
 	other *jobs.Client
 	t     *testing.T
 	ctx   context.Context
+	at    string
 	dbs   []address.DB
 	open  func()
 }
@@ -40,7 +41,7 @@ func eachFixture(t *testing.T, test func(t *testing.T, f *fixture)) {
 	testdb.Each(t, func(t *testing.T, at string) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 		defer cancel()
-		f := &fixture{t: t, ctx: ctx}
+		f := &fixture{t: t, ctx: ctx, at: at}
 		f.open = func() {
 			f.dbs = []address.DB{testdb.Open(t, at), testdb.Open(t, at)}
 			f.Client, f.other = jobs.NewClient(f.dbs[0]), jobs.NewClient(f.dbs[1])
@@ -254,8 +255,8 @@ func (h held) then(err error) {
 func (h held) ack()             { h.then(h.Ack(h.f.ctx)) }
 func (h held) kill(text string) { h.then(h.Reject(h.f.ctx, errors.New(text))) }
 
-func (f *fixture) worker(handler func(context.Context, *jobs.Job[string]) error) *worker.Worker {
-	w := worker.New(f.other, worker.Config{Prefetch: 256, Logger: slog.New(slog.DiscardHandler)})
+func newWorker(client *jobs.Client, handler func(context.Context, *jobs.Job[string]) error) *worker.Worker {
+	w := worker.New(client, worker.Config{Prefetch: 256, Logger: slog.New(slog.DiscardHandler)})
 	worker.Handle(w, chore, handler)
 	return w
 }
@@ -266,7 +267,7 @@ func (f *fixture) drain(handler func(context.Context, *jobs.Job[string]) error) 
 	if handler == nil {
 		handler = func(context.Context, *jobs.Job[string]) error { return nil }
 	}
-	_, err := f.worker(handler).Drain(f.ctx)
+	_, err := newWorker(f.other, handler).Drain(f.ctx)
 	f.ok(errors.Join(err, f.ctx.Err()))
 }
 
@@ -288,7 +289,7 @@ func (f *fixture) startsWithin(d time.Duration) (starts []time.Duration) {
 	f.t.Helper()
 	var mu sync.Mutex
 	start := time.Now()
-	f.runFor(d, f.worker(func(context.Context, *jobs.Job[string]) error {
+	f.runFor(d, newWorker(f.other, func(context.Context, *jobs.Job[string]) error {
 		mu.Lock()
 		defer mu.Unlock()
 		starts = append(starts, time.Since(start).Round(50*time.Millisecond))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,19 +16,19 @@ import (
 // Why says in plain words why a job is not running, or who runs it. For a finished job it returns "".
 func (c *Client) Why(ctx context.Context, id int64) (string, error) {
 	return read(ctx, c, func(r store.Reader) (string, error) {
-		jobs, err := r.Jobs([]int64{id})
-		if err != nil || len(jobs) == 0 {
-			return "", cmp.Or(err, engine.NoJob(id))
+		job, err := readJob(r, id)
+		if err != nil || job.State.Finished() {
+			return "", err
 		}
-		lanes, err := r.LanesByID([]int64{jobs[0].Lane})
-		if err != nil || len(lanes) == 0 || jobs[0].State.Finished() {
+		lanes, err := r.LanesByID([]int64{job.Lane})
+		if err != nil || len(lanes) == 0 {
 			return "", err
 		}
 		queues, err := c.stats(r, []string{lanes[0].Queue})
 		if err != nil || len(queues) == 0 {
 			return "", err
 		}
-		x := explainer{client: c, Reader: r, job: jobs[0], kind: lanes[0].Kind, queue: queues[0]}
+		x := explainer{client: c, Reader: r, job: job, kind: lanes[0].Kind, queue: queues[0]}
 		err = x.explain()
 		return strings.Join(x.reasons, "; "), err
 	})
@@ -58,7 +59,7 @@ func (x *explainer) explain() error {
 		if x.job.Cause != 0 {
 			what = fmt.Sprintf("waiting to retry after attempt %d, due later", x.job.Marks.Spent)
 		}
-		x.say("%s, at %s (in %v)", what, due.Time().UTC().Format(time.RFC3339), due.Sub(x.Now()).Round(time.Second))
+		x.say("%s, at %s (in %s)", what, due.Time().UTC().Format(time.RFC3339), roughly(due-x.Now()))
 	}
 	if x.queue.Paused {
 		x.say("queue %q is paused", x.queue.Name)
@@ -81,6 +82,14 @@ func (x *explainer) explain() error {
 		x.say("waiting for a worker to have room; the queue has %d ready and %d running", x.queue.Counts[Ready], x.queue.Counts[Running])
 	}
 	return err
+}
+
+// roughly prints a span of time, which may be too long for a time.Duration.
+func roughly(span store.Time) string {
+	if days := span / store.Time(0).Add(24*time.Hour); days >= 2 {
+		return fmt.Sprintf("%d days", days)
+	}
+	return span.Sub(0).Round(time.Second).String()
 }
 
 func (x *explainer) holder() error {
@@ -110,21 +119,29 @@ func (x *explainer) parents() error {
 			ids = append(ids, d.Parent)
 		}
 	}
-	parents, parentsErr := x.Jobs(ids)
-	if len(parents) == 0 {
-		return cmp.Or(err, parentsErr)
+	if err != nil {
+		return err
 	}
-	first, advice, others := parents[0], "", ""
-	for _, parent := range parents {
-		if parent.State.Finished() {
-			first, advice = parent, ": retry it to let this job run"
-			break
+	others := ""
+	if len(ids) > 1 {
+		others = fmt.Sprintf(" (and for %d more)", len(ids)-1)
+	}
+	var first *store.Job
+	for part := range slices.Chunk(ids, stepSize) {
+		parents, err := x.Jobs(part)
+		if err != nil {
+			return err
+		}
+		for _, parent := range parents {
+			if first = cmp.Or(first, parent); parent.State == Dead || parent.State == Cancelled {
+				x.say("waiting for job %d%s, which is %s: retry it to let this job run", parent.ID, others, parent.State)
+				return nil
+			}
 		}
 	}
-	if len(parents) > 1 {
-		others = fmt.Sprintf(" (and for %d more)", len(parents)-1)
+	if first != nil {
+		x.say("waiting for job %d%s, which is %s", first.ID, others, first.State)
 	}
-	x.say("waiting for job %d%s, which is %s%s", first.ID, others, first.State, advice)
 	return nil
 }
 
@@ -158,7 +175,15 @@ func (x *explainer) ahead() (int64, error) {
 	if first[0] != x.job.ID {
 		return first[0], nil
 	}
-	// The key's holder is not recorded, and is nearly always among the oldest in its state.
+	if held, err := x.Gates([]string{x.job.Gate}); len(held) == 0 {
+		return 0, err
+	}
+	return x.keyHolder()
+}
+
+// keyHolder searches for the job that has passed the order key, which is not
+// recorded. It looks only at the oldest jobs in each state, where that nearly always is.
+func (x *explainer) keyHolder() (int64, error) {
 	lanes, err := (&Filter{Queue: x.queue.Name}).lanes(x)
 	for _, state := range []State{Running, Ready, Scheduled, Blocked} {
 		ids, findErr := x.Find(store.Query{Lanes: lanes, States: []State{state}, Below: math.MaxInt64, Limit: 10 * stepSize})
