@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +22,7 @@ var cronParser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | 
 // ParseCron reads five fields, six with seconds first, or a descriptor such as
 // @daily or "@every 90s". The zone is UTC unless given or named by a TZ= prefix.
 func ParseCron(spec, zone string) (Cron, error) {
-	if err := CheckName("schedule", spec); err != nil {
+	if err := cmp.Or(CheckName("schedule", spec), CheckKey("time zone", zone)); err != nil {
 		return Cron{}, err
 	}
 	fields := strings.Fields(spec)
@@ -51,7 +52,7 @@ func ParseCron(spec, zone string) (Cron, error) {
 	}
 	parsed, err := cronParser.Parse(strings.Join(fields, " "))
 	if err != nil {
-		return Cron{}, Invalid("the schedule %q is not valid: %v", spec, err)
+		return Cron{}, Invalid("the schedule %q is not valid: %q", spec, err)
 	}
 	var ok bool
 	if c.spec, ok = parsed.(*cron.SpecSchedule); !ok || !c.fires() {
