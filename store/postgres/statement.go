@@ -14,7 +14,6 @@ import (
 )
 
 var dialect = &sqlstore.Dialect{
-	SkipLocked: ` FOR UPDATE OF r SKIP LOCKED`,
 	// Bytes have no lower(), but their escaped form has, and it escapes no letter.
 	Contains:     `position(CAST(? AS bytea) IN decode(lower(encode(%s, 'escape') COLLATE "C"), 'escape')) > 0`,
 	TextContains: `position(CAST(? AS bytea) IN convert_to(lower(%s), 'UTF8')) > 0`,

@@ -46,7 +46,7 @@ func (t *tx) Move(moves []store.Move) error {
 }
 
 func (t *tx) Leases(ids []int64) ([]store.Held, error) {
-	return lockLeases(t.pipeline, ids, dialect.SkipLocked)
+	return lockLeases(t.pipeline, ids, ` FOR UPDATE OF r SKIP LOCKED`)
 }
 
 // lockLeases leaves out a lease whose ack is posted. The mark is on the locked
