@@ -36,9 +36,6 @@ type Table struct {
 
 // Dialect holds the fragments of SQL that differ between databases.
 type Dialect struct {
-	// SkipLocked follows a query and locks its rows of the table aliased r,
-	// passing over rows that are locked already.
-	SkipLocked string
 	// Contains is a condition that the bytes in the column %s contain the
 	// lower-case text of one parameter, ignoring ASCII case.
 	Contains string

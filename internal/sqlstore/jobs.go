@@ -134,27 +134,37 @@ func (t *Tx) Payloads(jobs []*store.Job, limit int) error {
 	return t.conn.Query(`SELECT id, payload FROM warren_jobs WHERE id IN (...)`, fill, ids)
 }
 
+// HeadColumns is what ScanHead reads, from warren_ready r, warren_jobs j and warren_marks m.
+var HeadColumns = `r.id, r.priority, j.created_at, j.options, m.marks,
+	CASE WHEN octet_length(j.payload) <= ` + strconv.Itoa(store.InlinePayload) + ` THEN j.payload END`
+
 // Every LIMIT in this package is an expression, because SQLite plans a
 // statement again on each run if its limit is a bare parameter.
 var headQuery = `
-	SELECT r.id, r.priority, j.created_at, j.options, m.marks,
-	       CASE WHEN octet_length(j.payload) <= ` + strconv.Itoa(store.InlinePayload) + ` THEN j.payload END
+	SELECT ` + HeadColumns + `
 	FROM warren_ready r
 	JOIN warren_jobs j ON j.id = r.id
 	LEFT JOIN warren_marks m ON m.id = r.id
 	WHERE r.lane = ? ORDER BY r.priority DESC, r.position LIMIT ? + 0`
 
-// Head implements store.Tx.
+// Head implements store.Tx where writers do not overlap.
 func (t *Tx) Head(lane int64, limit int) ([]*store.Job, error) {
+	return t.ScanHead(lane, headQuery, nil, lane, int64(limit))
+}
+
+// ScanHead returns the ready jobs of a query that starts with HeadColumns, and shows each row to visit if that is set.
+func (t *Tx) ScanHead(lane int64, query string, visit func(Row), args ...any) ([]*store.Job, error) {
 	var d decoder
-	jobs, err := collect(t.conn, headQuery+t.dialect.SkipLocked, func(row Row) *store.Job {
+	jobs, err := collect(t.conn, query, func(row Row) *store.Job {
 		job := &store.Job{
 			ID: row.Int(0), Lane: lane, Priority: int(row.Int(1)), Created: row.Time(2),
 			Options: d.options(row.Text(3)), Payload: row.Bytes(5), Place: store.Place{State: store.Ready},
 		}
-		d.decode(row.Text(4), &job.Marks)
+		if d.decode(row.Text(4), &job.Marks); visit != nil {
+			visit(row)
+		}
 		return job
-	}, lane, int64(limit))
+	}, args...)
 	return jobs, d.or(err)
 }
 
@@ -167,9 +177,9 @@ func scanHeld(row Row) store.Held {
 	return store.Held{ID: row.Int(0), Token: row.Int(1), Cancelled: row.Int(2) == 1, HasDependents: row.Int(3) == 1}
 }
 
-// Leases implements store.Tx.
+// Leases implements store.Tx where writers do not overlap.
 func (t *Tx) Leases(ids []int64) ([]store.Held, error) {
-	return collect(t.conn, heldQuery+`r.id IN (...)`+t.dialect.SkipLocked, scanHeld, IDs(ids))
+	return collect(t.conn, heldQuery+`r.id IN (...)`, scanHeld, IDs(ids))
 }
 
 // LeasesOf implements store.Reader.

@@ -12,14 +12,18 @@ var (
 // Move implements store.Tx.
 func (t *Tx) Move(moves []store.Move) error {
 	for i := range moves {
-		job := moves[i].Job
-		t.count(job.Lane, &moves[i].From, -1)
-		t.count(job.Lane, &job.Place, +1)
+		t.Count(&moves[i])
 	}
 	if err := t.takeOut(moves); err != nil {
 		return err
 	}
 	return t.putIn(moves)
+}
+
+// Count keeps the counts for a move that the store writes itself.
+func (t *Tx) Count(move *store.Move) {
+	t.count(move.Job.Lane, &move.From, -1)
+	t.count(move.Job.Lane, &move.Job.Place, +1)
 }
 
 type lanePriority struct{ lane, priority int64 }
