@@ -68,6 +68,9 @@ func (d *Delivery) AckIn(ctx context.Context, applicationTx any) error {
 		if err := d.whileStarted(func() error { d.joined = true; return nil }); err != nil {
 			return err
 		}
+		if outbox, ok := t.Tx.(store.Outbox); ok {
+			return outbox.Post([]store.Post{{ID: d.Job.ID, Data: result}})
+		}
 		job := *d.Job
 		t.settle(&job, held, rules.Outcome{Event: rules.Succeeded}, d.Policy)
 		if result != nil {
