@@ -72,11 +72,18 @@ func TestBadOptionsAreRefused(t *testing.T) {
 
 type link struct{ Next *link }
 
+func chain(depth int) (first *link) {
+	for range depth {
+		first = &link{first}
+	}
+	return first
+}
+
 func TestBadArgumentsAreRefused(t *testing.T) {
 	eachFixture(t, func(_ *testing.T, f *fixture) {
 		loop := &link{}
 		loop.Next = loop
-		for cause, args := range map[string]any{"unsupported type": make(chan int), "NaN": math.NaN(), "cycle": loop} {
+		for cause, args := range map[string]any{"nested more than 10000": chain(10_001), "unsupported type": make(chan int), "NaN": math.NaN(), "cycle": loop} {
 			_, err := jobs.Define[any]("value").Enqueue(f.ctx, f.Client, args)
 			f.refused(err, cause)
 		}
@@ -104,6 +111,7 @@ func TestInputAtEveryLimitIsAccepted(t *testing.T) {
 		if payload, received := roundTrip(f, kind, largest); payload != largest || received != largest {
 			t.Fatalf("stored %d bytes and received %d", len(payload), len(received))
 		}
+		roundTrip(f, jobs.Define[*link]("deep"), chain(10_000))
 		f.wantState(jobs.Scheduled, f.add("", jobs.In(math.MaxInt64), jobs.Attempts(math.MaxInt)))
 	})
 }

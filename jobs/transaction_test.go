@@ -29,6 +29,8 @@ func TestRollbackLeavesNoJobAndHoldsNoKey(t *testing.T) {
 		f.addMany(3, jobs.InTx(tx))
 		f.wantCount(jobs.Ready, 0)
 		f.ok(tx.Rollback())
+		_, err := chore.Enqueue(f.ctx, f.Client, "late", jobs.InTx(tx))
+		f.fails(err, sql.ErrTxDone)
 		f.add("kept", jobs.Unique("u"), jobs.OrderKey("o"))
 		wantSlice(t, "ran", f.drainInTurn(), "kept")
 		if n := f.count(); n != 1 {

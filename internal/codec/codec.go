@@ -29,8 +29,17 @@ func (*Encoder[T]) Encode(value *T) ([]byte, error) {
 	err := w.encoder.Encode(value)
 	data := w.data
 	w.data = nil
-	jsonWriters.Put(w)
+	if jsonWriters.Put(w); tooDeep(data) {
+		return nil, rules.Invalid("the value is nested more than %d deep", maxDepth)
+	}
 	return data, err
+}
+
+// maxDepth is the deepest value that package json decodes. It encodes deeper ones.
+const maxDepth = 10_000
+
+func tooDeep(data []byte) bool {
+	return len(data) > 2*maxDepth && bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxDepth && !json.Valid(data)
 }
 
 // Encode encodes one value.

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -55,7 +56,7 @@ func (db *DB) Join(ctx context.Context, applicationTx any) (store.Tx, error) {
 	}
 	if err != nil {
 		j.mu.Unlock()
-		return nil, err
+		return nil, cmp.Or(db.admit(outer), err) // which tells an ended transaction from a closed statement
 	}
 	t.end = func(t *tx, keep bool) error {
 		defer j.mu.Unlock()
