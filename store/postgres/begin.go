@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -11,24 +12,37 @@ import (
 	"github.com/warren-queue/warren/store"
 )
 
-// Every statement is meant to follow an index. Left to choose, the planner would
-// keep for a million rows the plan that it made while a table was empty.
-const followIndexes = `
-	set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true),
-	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), set_config('enable_sort', 'off', true),
-	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true), set_config('enable_material', 'off', true),
-	set_config('max_parallel_workers_per_gather', '0', true)`
+// settings are made for the session on a direct connection, and behind a pooler for each transaction.
+//
+// Every statement is meant to follow an index. Left to choose, the planner would keep
+// for a million rows the plan that it made while a table was empty.
+const settings = `
+	SELECT set_config(name, value, %t) FROM (VALUES
+		('plan_cache_mode', 'force_generic_plan'), ('jit', 'off'), ('max_parallel_workers_per_gather', '0'),
+		('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('enable_sort', 'off'),
+		('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'), ('enable_material', 'off'),
+		('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on')),
+		('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '%s')
+	) setting (name, value)`
 
-// Settings last only for the transaction, so that they are right behind a pooler too.
-// The server ends the transaction of a process that is frozen or cut off, since others may wait for its lock.
-const writerSettings = `SELECT ` + followIndexes + `,
-	set_config('idle_in_transaction_session_timeout', '5s', true), set_config('lock_timeout', '200ms', true),
-	CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+// The server ends the transaction of a writer that is frozen or cut off, since others may be waiting for its lock.
+const writerIdleLimit, readerIdleLimit = "5s", "0"
+
+var (
+	pooledWriterSettings = fmt.Sprintf(settings, true, writerIdleLimit)
+	pooledReaderSettings = fmt.Sprintf(settings, true, readerIdleLimit)
+)
+
+// takeLock waits only briefly, so that the engine can look at its callers' deadlines.
+func takeLock(mode string) string {
+	return `
+		SELECT CASE WHEN NOT pg_try_advisory_xact_lock` + mode + `(?) THEN
+			concat(set_config('lock_timeout', '200ms', true), pg_advisory_xact_lock` + mode + `(?), set_config('lock_timeout', '0', true)) END`
+}
+
+var lockShared, lockAlone = takeLock("_shared"), takeLock("")
 
 const (
-	lockShared = writerSettings + `, pg_advisory_xact_lock_shared(?), set_config('lock_timeout', '0', true)`
-	lockAlone  = writerSettings + `, pg_advisory_xact_lock(?), set_config('lock_timeout', '0', true)`
-
 	serverClock = `(extract(epoch FROM clock_timestamp()) * 1000000)::bigint`
 	// This is a statement of its own, so that it sees what the lock's last holder committed.
 	startingPoint = `
@@ -108,7 +122,10 @@ func (db *DB) Begin(ctx context.Context, alone bool) (store.Tx, error) {
 	}
 	t, err := db.begin(ctx, db.writer, answerLimit, func(p *pipeline) {
 		p.queue(`BEGIN ISOLATION LEVEL READ COMMITTED, READ WRITE`, nil)
-		p.queue(lock, nil, lockKey(db.identity))
+		if !p.direct {
+			p.queue(pooledWriterSettings, nil)
+		}
+		p.queue(lock, nil, db.writersLock, db.writersLock)
 	})
 	if err != nil {
 		return nil, err
@@ -137,6 +154,8 @@ func (db *DB) Read(ctx context.Context, read func(store.Reader) error) error {
 func (db *DB) beginRead(ctx context.Context) (*tx, error) {
 	return db.begin(ctx, db.readers, 0, func(p *pipeline) {
 		p.queue(`BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY`, nil)
-		p.queue(`SELECT `+followIndexes, nil)
+		if !p.direct {
+			p.queue(pooledReaderSettings, nil)
+		}
 	})
 }

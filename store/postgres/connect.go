@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -48,7 +49,7 @@ func parseURL(url string) (*pgxpool.Config, error) {
 }
 
 // openPool connects only when a connection is asked for.
-func openPool(config *pgxpool.Config, size int32) (*pgxpool.Pool, error) {
+func openPool(config *pgxpool.Config, size int32, idleLimit string) (*pgxpool.Pool, error) {
 	config = config.Copy()
 	config.MaxConns, config.MinConns, config.MinIdleConns = size, 0, 0
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
@@ -57,8 +58,11 @@ func openPool(config *pgxpool.Config, size int32) (*pgxpool.Pool, error) {
 		ctx, cancel := context.WithTimeout(ctx, connectLimit)
 		defer cancel()
 		var backend int64
-		err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&backend)
-		conn.PgConn().CustomData()[directKey] = backend == int64(conn.PgConn().PID())
+		if err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&backend); err != nil || backend != int64(conn.PgConn().PID()) {
+			return err
+		}
+		conn.PgConn().CustomData()[directKey] = true
+		_, err := conn.Exec(ctx, fmt.Sprintf(settings, false, idleLimit))
 		return err
 	}
 	return pgxpool.NewWithConfig(context.Background(), config)

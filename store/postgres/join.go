@@ -89,11 +89,13 @@ func (t *joinedTx) NewIDs(count int) ([]int64, error) { return newIDs(t.conn, co
 // Leases waits for Warren's own writers, which are brief. One of them may have
 // replaced a row meanwhile, which only a second look can find.
 func (t *joinedTx) Leases(ids []int64) ([]store.Held, error) {
-	const wait = ` FOR UPDATE OF r`
-	if leases, err := lockLeases(t.conn, ids, wait); err != nil || len(leases) == len(ids) {
+	lock := func() ([]store.Held, error) {
+		return lockLeases(t.conn, ids, ` FOR UPDATE OF r`, func(sqlstore.Row) {})
+	}
+	if leases, err := lock(); err != nil || len(leases) == len(ids) {
 		return leases, err
 	}
-	return lockLeases(t.conn, ids, wait)
+	return lock()
 }
 
 // Commit has the server ring when the application commits.

@@ -25,6 +25,7 @@ const oldestServer = 13
 type home struct {
 	database, schema string
 	identity         string
+	writersLock      int64
 	pooled           bool
 	created          bool
 }
@@ -65,6 +66,7 @@ func migrate(ctx context.Context, conn *pgx.Conn, mustExist bool) (h home, err e
 		_, err = h.readFormat(ctx, tx)
 		return err
 	})
+	h.writersLock = lockKey(h.identity)
 	return h, err
 }
 

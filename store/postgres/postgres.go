@@ -38,6 +38,8 @@ type DB struct {
 	// Commits that did not wait for the disk are numbered, so that Sync can tell whether it has work.
 	hasty, synced atomic.Int64
 
+	taken map[int64]int // by lane, the jobs taken since its floor was raised; belongs to the writer's transaction
+
 	presence presence
 	litter   litter
 	bell     chan struct{}
@@ -70,7 +72,7 @@ func Open(ctx context.Context, url string, options ...Option) (*DB, error) {
 	for _, option := range options {
 		option(&c)
 	}
-	db := &DB{bell: make(chan struct{}, 1), litter: litter{full: make(chan struct{}, 1)}}
+	db := &DB{taken: map[int64]int{}, bell: make(chan struct{}, 1), litter: litter{full: make(chan struct{}, 1)}}
 	db.closing, db.stop = context.WithCancel(context.Background())
 	if err := db.open(ctx, url, c); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", redact.Address(url), explain(err)), db.release())
@@ -81,14 +83,14 @@ func Open(ctx context.Context, url string, options ...Option) (*DB, error) {
 }
 
 func (db *DB) open(ctx context.Context, url string, c config) error {
-	settings, err := parseURL(url)
+	parsed, err := parseURL(url)
 	if err != nil {
 		return err
 	}
-	if db.writer, err = openPool(settings, 1); err != nil {
+	if db.writer, err = openPool(parsed, 1, writerIdleLimit); err != nil {
 		return err
 	}
-	if db.readers, err = openPool(settings, settings.MaxConns); err != nil {
+	if db.readers, err = openPool(parsed, parsed.MaxConns, readerIdleLimit); err != nil {
 		return err
 	}
 	conn, err := db.writer.Acquire(ctx)
@@ -100,7 +102,7 @@ func (db *DB) open(ctx context.Context, url string, c config) error {
 		return err
 	}
 	db.statements = newStatements(db.schema)
-	db.app = openForApplication(settings, db.pooled)
+	db.app = openForApplication(parsed, db.pooled)
 	return nil
 }
 

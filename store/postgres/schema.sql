@@ -60,6 +60,12 @@ CREATE UNIQUE INDEX warren_ready_order ON warren_ready (lane, priority DESC, pos
 CREATE INDEX warren_ready_sent_back ON warren_ready (lane, id) WHERE position <> id;
 ALTER TABLE warren_ready REPLICA IDENTITY USING INDEX warren_ready_order; -- a publication FOR ALL TABLES refuses deletes without one
 
+-- No ready job of a lane comes before its floor, so claims need not step over the dead rows there.
+CREATE TABLE warren_floors (
+    lane bigint PRIMARY KEY,
+    rank bigint[] NOT NULL -- {-priority, position}
+) WITH (fillfactor = 50);
+
 CREATE TABLE warren_leases (
     id        bigint PRIMARY KEY,
     lane      bigint NOT NULL,

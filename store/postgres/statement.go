@@ -98,6 +98,8 @@ func cast(arg any) string {
 		return "::bigint[]"
 	case sqlstore.Names:
 		return "::text[]"
+	case addresses:
+		return "::tid[]"
 	}
 	return ""
 }
@@ -108,6 +110,8 @@ func narrow(args []any) (empty bool) {
 	for i, arg := range args {
 		switch list := arg.(type) {
 		case sqlstore.IDs:
+			empty = empty || len(list) == 0
+		case addresses:
 			empty = empty || len(list) == 0
 		case sqlstore.Names:
 			if slices.ContainsFunc(list, notText) {
@@ -139,6 +143,7 @@ var (
 	bigint  = kind{"bigint", 20}
 	integer = kind{"integer", 23}
 	text    = kind{"text", 25}
+	tid     = kind{"tid", 27}
 	bytea   = kind{"bytea", 17}
 )
 

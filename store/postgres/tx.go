@@ -1,9 +1,9 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/warren-queue/warren/internal/sqlstore"
 	"github.com/warren-queue/warren/store"
@@ -17,6 +17,10 @@ type tx struct {
 	hadPosts bool
 	lastID   int64
 	leased   bool // it has granted a lease
+
+	locked  map[int64]int64 // the address of each job's row in warren_ready or warren_leases, if it is locked
+	changes map[int64]*laneChange
+	changed *laneChange // the last one used
 }
 
 func (t *tx) Alone() bool { return t.alone }
@@ -40,33 +44,18 @@ func newIDs(conn sqlstore.Conn, count int) ([]int64, error) {
 	return ids, nil
 }
 
-func (t *tx) Move(moves []store.Move) error {
-	t.leased = t.leased || slices.ContainsFunc(moves, func(m store.Move) bool { return m.Job.State == store.Running })
-	return t.Tx.Move(moves)
-}
-
-func (t *tx) Leases(ids []int64) ([]store.Held, error) {
-	return lockLeases(t.pipeline, ids, ` FOR UPDATE OF r SKIP LOCKED`)
-}
-
-// lockLeases leaves out a lease whose ack is posted. The mark is on the locked
-// row itself, so it is seen even if it was committed after the statement began.
-func lockLeases(conn sqlstore.Conn, ids []int64, lock string) (leases []store.Held, err error) {
-	err = conn.Query(`
-		SELECT r.id, r.token, r.cancelled, (SELECT child FROM warren_dependencies WHERE parent = r.id ORDER BY child LIMIT 1)
-		FROM warren_leases r WHERE r.id IN (...) AND NOT r.acked`+lock,
-		func(row sqlstore.Row) {
-			leases = append(leases, store.Held{ID: row.Int(0), Token: row.Int(1), Cancelled: row.Int(2) == 1, HasDependents: row[3] != nil})
-		}, sqlstore.IDs(ids))
-	return leases, err
-}
-
 // Audit reads whole tables, so the planner is free to do that.
 func (t *tx) Audit() ([]string, error) {
 	t.pipeline.queue(`
 		SELECT set_config(name, 'on', true)
 		FROM unnest('{enable_seqscan,enable_sort,enable_hashjoin,enable_mergejoin,enable_material}'::text[]) name`, nil)
-	return t.Tx.Audit()
+	problems, err := t.Tx.Audit()
+	err = cmp.Or(err, t.pipeline.Query(`
+		SELECT r.id FROM warren_ready r JOIN warren_floors f USING (lane) WHERE ARRAY[-r.priority, r.position] < f.rank LIMIT 20`,
+		func(row sqlstore.Row) {
+			problems = append(problems, fmt.Sprintf("job %d is ready where no claim will look; empty the table warren_floors", row.Int(0)))
+		}))
+	return problems, err
 }
 
 // Commit waits for the disk if the transaction has granted a lease, too: workers
@@ -77,6 +66,7 @@ func (t *tx) Commit(durable bool) error {
 	if err := t.Flush(); err != nil {
 		return err
 	}
+	t.moveFloors()
 	hasty := p.wrote && !durable && !t.leased
 	if hasty {
 		p.queue(`SET LOCAL synchronous_commit = off`, nil)

@@ -99,7 +99,7 @@ func (db *DB) Compact(ctx context.Context) error {
 func (db *DB) rewrite(ctx context.Context, table string) error {
 	lock, err := db.start(ctx, db.readers, 0, func(p *pipeline) {
 		p.queue(`BEGIN ISOLATION LEVEL READ COMMITTED`, nil)
-		p.queue(`SELECT set_config('idle_in_transaction_session_timeout', '0', true), pg_advisory_xact_lock(?)`, nil, lockKey(db.identity))
+		p.queue(`SELECT set_config('idle_in_transaction_session_timeout', '0', true), pg_advisory_xact_lock(?)`, nil, db.writersLock)
 	})
 	if err != nil {
 		return err

@@ -32,6 +32,11 @@ func appendValue(buf []byte, arg any) []byte {
 		for _, id := range value {
 			buf = bigEndian.AppendUint64(bigEndian.AppendUint32(buf, 8), uint64(id))
 		}
+	case addresses:
+		buf = appendArrayHeader(buf, tid, len(value))
+		for _, address := range value {
+			buf = bigEndian.AppendUint16(bigEndian.AppendUint32(bigEndian.AppendUint32(buf, 6), uint32(address>>16)), uint16(address))
+		}
 	case sqlstore.Names:
 		buf = appendArrayHeader(buf, text, len(value))
 		for _, name := range value {
@@ -66,7 +71,7 @@ func appendElement(buf []byte, element any) []byte {
 	return buf
 }
 
-// decodeValue reads a bigint, an integer, bytes or text.
+// decodeValue reads a bigint, an integer, a row's address, bytes or text.
 func decodeValue(oid uint32, data []byte) driver.Value {
 	switch {
 	case data == nil:
@@ -75,6 +80,8 @@ func decodeValue(oid uint32, data []byte) driver.Value {
 		return int64(bigEndian.Uint64(data))
 	case oid == integer.oid:
 		return int64(int32(bigEndian.Uint32(data)))
+	case oid == tid.oid:
+		return int64(bigEndian.Uint32(data))<<16 | int64(bigEndian.Uint16(data[4:]))
 	case oid == bytea.oid:
 		return bytes.Clone(data)
 	}
