@@ -16,7 +16,8 @@ type question struct {
 	Action      string
 	IDs         []int64
 	Filter      jobs.Filter
-	Partial     bool // a search ran out of time, and more jobs may match
+	Error       string // that of a job in Filter.Group
+	Partial     bool   // a search ran out of time, and more jobs may match
 	Spread      bool
 	Harmless    bool
 }
@@ -66,6 +67,16 @@ func (b verb) ask(v *visit, q *question) (err error) {
 		q.Action, q.Spread = v.To("do/"+b.Name, "action", "", "count", count), b.Name == retry.Name && count > 1
 		if b.Name == retry.Name && len(q.Filter.States) == 0 {
 			q.Filter.States = []jobs.State{jobs.Dead}
+		}
+	}
+	if f := q.Filter; f.Group != 0 {
+		f.Text, f.Limit, f.Newest = "", 1, true
+		newest, err := v.find(f)
+		if err != nil {
+			return err
+		}
+		for _, job := range newest.Jobs {
+			q.Error = firstLine(job.LastError())
 		}
 	}
 	q.Ask, q.Effect, q.Harmless = "No job to "+b.Name, b.effect, b.Name == retry.Name

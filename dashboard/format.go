@@ -26,9 +26,16 @@ var formats = template.FuncMap{
 	"duration": human.Duration,
 	"states":   jobs.States,
 	"count":    func(counts jobs.Counts, state jobs.State) int64 { return counts[state] },
-	"ago":      func(t time.Time) string { return human.Relative(t, time.Now()) },
+	"ago":      ago,
 	"utc":      func(t time.Time) string { return t.UTC().Format(time.DateTime + " UTC") },
 	"percent":  func(fraction float64) int { return int(100 * fraction) },
+}
+
+func ago(t time.Time) string {
+	if time.Since(t).Abs() < time.Second {
+		return "now"
+	}
+	return human.Relative(t, time.Now())
 }
 
 // preview is the start of a text, on one line.

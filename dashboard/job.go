@@ -3,7 +3,6 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/warren-queue/warren/jobs"
@@ -48,7 +47,7 @@ func (v *visit) job(id int64, download string) error {
 	if download != "" {
 		v.w.Header().Set("Content-Type", "application/octet-stream")
 		v.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="job-%d-%s"`, id, download))
-		_, _ = io.WriteString(v.w, string(map[string][]byte{"payload": job.Payload, "result": job.Result}[download])) // nobody is left to tell
+		_, _ = v.w.Write(map[string][]byte{"payload": job.Payload, "result": job.Result}[download]) // nobody is left to tell
 		return nil
 	}
 	why, whyErr := v.client.Why(v.ctx, id)

@@ -14,7 +14,7 @@ const (
 	queuesPerPage = 50
 	maxWarnings   = 5
 	// paceWindow is how many whole minutes before this one the pace of a queue is taken over.
-	paceWindow = 2 * time.Minute
+	paceWindow = 3 * time.Minute
 )
 
 type overviewData struct {
@@ -89,24 +89,17 @@ func newQueueRow(q jobs.QueueStats, recent []jobs.Activity, now time.Time) queue
 	if !q.OldestReady.IsZero() {
 		row.Oldest = seconds(now.Sub(q.OldestReady))
 	}
-	var done int64
-	var since time.Time
-	for _, minute := range recent {
-		if done += minute.Done; since.IsZero() && done > 0 {
-			since = minute.Minute
-		}
-	}
 	if len(recent) > 0 {
 		before := recent[0].Backlog
 		row.Growing = backlog > before+before/10+10 // more than a steady queue's jitter
 	}
-	switch {
+	switch rate := pace(recent, now); {
 	case backlog == 0:
-	case done == 0 || q.Paused || q.Consumers == 0:
+	case rate == 0 || q.Paused || q.Consumers == 0:
 		row.Drain = "not draining"
 	default:
 		const longest = 1000 * 24 * time.Hour
-		row.Drain = seconds(time.Duration(min(float64(now.Sub(since))*float64(backlog)/float64(done), float64(longest))))
+		row.Drain = seconds(time.Duration(min(float64(backlog)/rate, longest.Seconds())) * time.Second)
 	}
 	return row
 }
@@ -116,4 +109,22 @@ func seconds(d time.Duration) string {
 		return "<1s"
 	}
 	return human.Roughly(d)
+}
+
+// pace returns how many jobs a queue has lately finished each second.
+func pace(recent []jobs.Activity, now time.Time) float64 {
+	for len(recent) > 0 && recent[0].Done == 0 {
+		recent = recent[1:]
+	}
+	if len(recent) > 1 && now.Sub(recent[1].Minute) > 5*time.Second {
+		recent = recent[1:] // the work may have begun late in that minute
+	}
+	if len(recent) == 0 {
+		return 0
+	}
+	var done int64
+	for _, minute := range recent {
+		done += minute.Done
+	}
+	return float64(done) / max(now.Sub(recent[0].Minute).Seconds(), 1)
 }

@@ -63,12 +63,19 @@ func (v *visit) redactJob(job *jobs.Record) *strings.Replacer {
 	}
 	headers := make(map[string]string, len(job.Headers))
 	for name, value := range job.Headers {
+		if name == "x-death-reason" { // the error of the job that this is a dead-letter copy of
+			value = shown(Error, "", value)
+		}
 		headers[name] = shown(Header, name, value)
 	}
 	job.Headers = headers
 	var quoted []string
 	for name, key := range map[string]*string{"unique": &job.UniqueKey, "order": &job.OrderKey, "limit": &job.LimitKey, "routing": &job.RoutingKey} {
-		if redacted := shown(Key, name, *key); redacted != *key {
+		redacted := shown(Key, name, *key)
+		if name == "unique" && strings.HasPrefix(*key, "payload:") { // a hash, against which guesses could be tried
+			redacted = "(made from the payload)"
+		}
+		if redacted != *key {
 			quoted, *key = append(quoted, strconv.Quote(*key), strconv.Quote(redacted)), redacted
 		}
 	}

@@ -1,0 +1,48 @@
+package dashboard
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/warren-queue/warren/jobs"
+)
+
+var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
+
+func minute(ago int, done, backlog int64) jobs.Activity {
+	return jobs.Activity{Minute: noon.Add(-time.Duration(ago) * time.Minute), Done: done, Backlog: backlog}
+}
+
+func TestTimeToDrain(t *testing.T) {
+	for _, c := range []struct {
+		name    string
+		ready   int64
+		paused  bool
+		recent  []jobs.Activity
+		drain   string
+		growing bool
+	}{
+		{"empty", 0, false, []jobs.Activity{minute(1, 60, 0)}, "", false},
+		{"steady", 600, false, []jobs.Activity{minute(2, 120, 590), minute(1, 120, 610), minute(0, 60, 600)}, "5m", false},
+		{"begun late in a minute", 600, false, []jobs.Activity{minute(2, 0, 700), minute(1, 2, 660), minute(0, 60, 600)}, "5m", false},
+		{"stuck", 600, false, []jobs.Activity{minute(1, 0, 100)}, "not draining", true},
+		{"paused", 600, true, []jobs.Activity{minute(0, 60, 600)}, "not draining", false},
+		{"hopeless", 1 << 50, false, []jobs.Activity{minute(0, 1, 1<<50)}, "1000d", false},
+	} {
+		q := jobs.QueueStats{Counts: jobs.Counts{jobs.Ready: c.ready}, Consumers: 1, Paused: c.paused}
+		if row := newQueueRow(q, c.recent, noon.Add(30*time.Second)); row.Drain != c.drain || row.Growing != c.growing {
+			t.Errorf("%s: drains in %q and growing is %v, want %q and %v", c.name, row.Drain, row.Growing, c.drain, c.growing)
+		}
+	}
+}
+
+func TestBacklogIsDrawnThroughMinutesWithNoRecord(t *testing.T) {
+	var got []float64
+	for _, b := range (span{length: 7 * time.Minute, step: time.Minute}).bars([]jobs.Activity{minute(5, 0, 9), minute(3, 0, 4), minute(-2, 0, 1)}, 7, noon) {
+		got = append(got, b.backlog)
+	}
+	if want := []float64{0, 9, 4, 4, 4, 4, 7}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
