@@ -1,21 +1,3 @@
-// Package jobs enqueues jobs, and lets operators look at them and act on them.
-// Package worker runs them.
-//
-// Define a kind of job once, and enqueue it through a Client:
-//
-//	var welcome = jobs.Define[Email]("welcome", jobs.Attempts(5))
-//
-//	client := jobs.NewClient(db)
-//	receipt, err := welcome.Enqueue(ctx, client, Email{To: "ada@example.com"})
-//
-// When an enqueue succeeds, the job is on disk. When it fails, the job was not
-// stored, unless the error is [ErrOutcomeUnknown]. Every job runs at least
-// once, so handlers should be safe to repeat, and ends [Done], [Dead] or [Cancelled].
-//
-// An [Option] delays a job, makes it unique, orders it, or enqueues it inside
-// the application's own transaction. A [Batch] enqueues jobs that depend on each
-// other. [Kind.Publish] routes a job through an exchange, [Kind.Schedule] runs
-// one on a cron schedule, and [Client.DeclareQueue] sets a queue's limits.
 package jobs
 
 import (

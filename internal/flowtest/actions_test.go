@@ -35,6 +35,7 @@ func TestFlowControlFollowsTheModel(t *testing.T) {
 				"retry":   s.operate((*jobs.Client).Retry, s.retry),
 				"delete":  s.operate((*jobs.Client).Delete, s.delete),
 				"limit":   s.changeLimit,
+				"tick":    s.runSchedule,
 				"disrupt": s.disrupt,
 			})
 			s.audit(t)
@@ -116,6 +117,23 @@ func (s *system) enqueueBatch(t *rapid.T) {
 	}
 }
 
+// runSchedule fires a schedule whose jobs wait for each other, and count against a limit.
+func (s *system) runSchedule(t *rapid.T) {
+	c := spec{Queue: either(t, "queue"), Attempts: 2, Kind: "a", Payload: "tick", Limit: "k"}
+	client, name := s.client(either(t, "writer")), s.queues[c.Queue]
+	cron := jobs.Cron{Spec: "@every 1000h", Overlap: jobs.OverlapWait}
+	must(t, jobs.Define[string](c.Kind).Schedule(s.ctx, client, name, cron, c.Payload, s.options(c, nil)...))
+	receipt, err := client.RunSchedule(s.ctx, name)
+	c.Order = "schedule"
+	placed, want := s.enqueue([]spec{c})
+	if !errors.Is(err, want) {
+		t.Fatalf("running a schedule gave %v, and should give %v", err, want)
+	}
+	for _, i := range placed {
+		s.jobs[i].id = receipt.ID
+	}
+}
+
 func (s *system) operate(real func(*jobs.Client, context.Context, ...int64) error, modelled func(int) error) func(*rapid.T) {
 	return func(t *rapid.T) {
 		if len(s.jobs) == 0 {
@@ -142,6 +160,7 @@ func (s *system) settleAny(t *rapid.T) {
 }
 
 func (s *system) settle(t *rapid.T, i int, outcome rules.Outcome) {
+	must(t, s.held[i].SetResult([]byte(s.jobs[i].Payload)))
 	must(t, s.held[i].SettleAndWait(s.ctx, outcome, false))
 	if event := outcome.Event; event == rules.Succeeded {
 		s.end(i, done)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"pgregory.net/rapid"
@@ -201,7 +202,21 @@ func (s *system) compare(t *rapid.T) {
 	}
 }
 
+// audit checks the database's invariants, that only done jobs have a result, and that every unfinished one has an explanation.
 func (s *system) audit(t *rapid.T) {
+	for _, j := range s.jobs {
+		if j.phase == deleted {
+			continue
+		}
+		record, err := s.client(0).Get(s.ctx, j.id)
+		why, whyErr := s.client(0).Why(s.ctx, j.id)
+		if must(t, errors.Join(err, whyErr)); (string(record.Result) == j.Payload) != (j.phase == done) || (why != "") != j.live() {
+			t.Fatalf("%+v has the result %q and is explained by %q", j, record.Result, why)
+		}
+		if j.phase == waiting && len(j.unmet) == 0 && !j.unblocked() && !strings.Contains(why, "behind job") {
+			t.Fatalf("%+v waits for its key, and is explained by %q", j, why)
+		}
+	}
 	problems, err := s.client(1).Check(s.ctx)
 	if must(t, err); len(problems) > 0 {
 		t.Fatalf("the database is inconsistent: %q", problems)
