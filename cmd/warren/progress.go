@@ -15,7 +15,7 @@ type progress struct {
 	visible bool
 	bar     *progressbar.ProgressBar
 
-	uncounted bool
+	uncounted bool // what is set only turns the spinner
 }
 
 // progress starts a bar for total things, or a running count if total is not positive.
@@ -38,7 +38,7 @@ func (p *progress) set(done int64) {
 			progressbar.OptionThrottle(100 * time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish(),
 		}
 		if !p.uncounted {
-			options = append(options, progressbar.OptionShowCount())
+			options = append(options, progressbar.OptionShowCount(), progressbar.OptionShowTotalBytes(total > 0))
 		}
 		p.bar = progressbar.NewOptions64(total, options...)
 	}
@@ -75,5 +75,5 @@ func (p *progress) follow(measure func() int64, work func() error) error {
 func (a *app) spin(label string, work func() error) error {
 	p := a.progress(label, 0)
 	p.uncounted = true
-	return p.follow(func() int64 { return 0 }, work)
+	return p.follow(func() int64 { return time.Since(p.started).Milliseconds() }, work)
 }
