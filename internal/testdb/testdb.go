@@ -14,12 +14,17 @@ import (
 
 // Main runs a package's tests and then stops any server that they started.
 // Every package that calls Each calls Main from TestMain.
-func Main(m interface{ Run() int }) { os.Exit(m.Run()) }
+func Main(m interface{ Run() int }) {
+	code := m.Run()
+	shared.stop()
+	os.Exit(code)
+}
 
 // Each runs test once for each store, with the address of an empty database.
 func Each(t *testing.T, test func(t *testing.T, address string)) {
 	t.Helper()
 	t.Run("sqlite", func(t *testing.T) { test(t, SQLite(t)) })
+	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
 }
 
 // SQLite returns the path of a database file that does not exist yet.
