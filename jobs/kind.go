@@ -49,6 +49,9 @@ func (k Kind[T]) Queue() string { return cmp.Or(k.defaults.queue, k.name) }
 // Policy returns the attempts, backoff and timeout given to Define, or the first bad option.
 func (k Kind[T]) Policy() (Policy, error) { return k.policy, k.defaults.err }
 
+// Encode returns the payload that a job with these arguments has.
+func (k Kind[T]) Encode(args T) ([]byte, error) { return k.encode(new(codec.Encoder[T]), &args) }
+
 // Decode returns the arguments in a payload.
 func (k Kind[T]) Decode(payload []byte) (args T, err error) {
 	if k.codec != nil {
