@@ -1,0 +1,3 @@
+package jobstest
+
+func (q *Queue) LimitSkips(n int) { q.maxSkips = n }
