@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -18,7 +17,7 @@ func addQueueSettings(a *app, cmd *cobra.Command, list *[]jobs.QueueSetting) {
 	count, duration := atLeast(0), human.ParseDuration
 	addFlag(cmd, "concurrency", "run at most `N` jobs at once, over all workers", count, appending(list, jobs.Concurrency))
 	addFlag(cmd, "key-concurrency", "run at most `N` jobs with the same --limit-key at once", count, appending(list, jobs.KeyConcurrency))
-	addFlag(cmd, "rate", "start at most `N/D` jobs, such as 10/s or 500/15m", parseRate, appending(list, func(r rate) jobs.QueueSetting { return jobs.Rate(r.n, r.period) }))
+	addFlag(cmd, "rate", "start at most `N/D` jobs, such as 10/s or 500/15m", human.ParseRate, appending(list, func(r human.Rate) jobs.QueueSetting { return jobs.Rate(r.Count, r.Period) }))
 	addFlag(cmd, "attempts", "`N` attempts for jobs that do not set their own (default 20)", count, appending(list, jobs.DefaultAttempts))
 	addFlag(cmd, "backoff", "wait `D` before their first retry (default 1s)", duration, appending(list, jobs.DefaultBackoff))
 	addFlag(cmd, "max-backoff", "wait at most `D` before any retry (default 1h)", duration, appending(list, jobs.DefaultMaxBackoff))
@@ -34,26 +33,6 @@ func addQueueSettings(a *app, cmd *cobra.Command, list *[]jobs.QueueSetting) {
 	addSwitch(cmd, "exclusive", "let one worker take jobs, while any others stand by", appending(list, jobs.Exclusive))
 	addSwitch(cmd, "auto-delete", "delete the queue and its jobs when its last worker leaves", appending(list, jobs.AutoDelete))
 	addSwitch(cmd, "transient", "do not wait for the disk, so that a power cut may lose jobs", appending(list, jobs.Transient))
-}
-
-// rate is a number of starts in a period.
-type rate struct {
-	n      int
-	period time.Duration
-}
-
-func parseRate(text string) (r rate, err error) {
-	count, period, _ := strings.Cut(text, "/")
-	if r.n, err = atLeast(0)(count); err == nil && r.n == 0 {
-		return r, nil
-	}
-	if period != "" && !strings.ContainsAny(period[:1], "0123456789.") {
-		period = "1" + period
-	}
-	if r.period, _ = human.ParseDuration(period); err != nil || r.period == 0 {
-		return r, errors.New("write a rate as 10/s, 100/m or 500/15m, or 0 for none")
-	}
-	return r, nil
 }
 
 // setting is a queue's setting under the name of its flag.
