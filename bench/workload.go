@@ -16,7 +16,7 @@ const (
 	maxBacklog = 300_000
 )
 
-var workloads = slices.Concat(grouped("core", core), grouped("features", features), grouped("scale", scale), grouped("shapes", shapes()), grouped("long", long))
+var workloads = slices.Concat(grouped("core", core), grouped("features", features), grouped("scale", scale), grouped("operating", operating), grouped("shapes", shapes()), grouped("long", long))
 
 // core is what every system runs. The other groups are Warren's alone.
 var core = []workload{
