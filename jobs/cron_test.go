@@ -184,14 +184,14 @@ func TestOneJobPerTickFromFiveProcessesThatAreKilled(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f *fixture) {
 		f.schedule(jobs.Cron{Spec: "* * * * * *", CatchUp: 1000})
 		first := f.scheduled().NextRun
-		for round := range time.Duration(3) {
+		for round := range 3 {
 			var kills []func()
 			for range 5 {
 				kills = append(kills, f.startKeeper())
 			}
 			tick := time.Now().Truncate(time.Second).Add(time.Second)
 			for i, kill := range kills[1:] { // just before the tick, and in or just after its transaction
-				time.Sleep(time.Until(tick.Add((time.Duration(i) - 1) * (round + 1) * 300 * time.Microsecond)))
+				time.Sleep(time.Until(tick.Add(time.Duration((i-1)*(round+1)*300) * time.Microsecond)))
 				kill()
 			}
 			testdb.Eventually(t, "the tick has fired", func() bool { return f.scheduled().NextRun.After(tick) })

@@ -43,7 +43,7 @@ func TestWideFanOutRuns(t *testing.T) {
 }
 
 func TestWideFanOutGoesOnAfterItsParentIsDeleted(t *testing.T) {
-	inFakeTime(t, func(t *testing.T, f *fixture) {
+	inFakeTime(t, func(_ *testing.T, f *fixture) {
 		parent := f.add("first")
 		f.addMany(4*wide, jobs.After(parent), jobs.Queue("next"))
 		f.claim(parent).ack()
