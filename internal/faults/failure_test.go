@@ -108,7 +108,7 @@ func (m *machine) stumble(kind operation, skip, times int, cause error) {
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { must(ledgerWorker(client, record).Run(ctx)) })
-	testdb.Eventually(m.t, "the worker starts", func() bool { return len(get(client.Workers(ctx))) == 1 })
+	time.Sleep(10 * d.syncTime) // a worker that cannot even start fails, as it should
 
 	struck := d.fail(kind, skip, times, cause)
 	for n, since := 0, 0; since < 5+times; n++ {

@@ -23,7 +23,8 @@ func TestTheLogStaysBoundedUnderOverlappingReaders(t *testing.T) {
 	fill(t, client, 2000, "")
 	stalledListing, stop := iter.Pull2(jobs.NewClient(other).List(t.Context(), jobs.Filter{}))
 	defer stop()
-	stalledListing()
+	_, err, _ := stalledListing()
+	must(err)
 
 	// Each snapshot ends only after the next has begun, so there is never a moment without one.
 	baton := make(chan struct{})

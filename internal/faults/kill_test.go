@@ -77,10 +77,10 @@ func runKills(t *testing.T, at string, kills int, disrupt func(kill int)) {
 		before := fileMiB(path)
 		testdb.Eventually(t, "the ledger grows", func() bool { return fileMiB(path) > before })
 		time.Sleep(time.Duration(random.Int64N(int64(200 * time.Millisecond))))
-		if kill%4 == 1 {
+		if kill%2 == 1 {
 			p := c.processes[random.IntN(len(c.processes))]
 			p.freeze()
-			time.AfterFunc(time.Duration(random.Int64N(int64(4*killLease))), p.thaw)
+			time.AfterFunc(killLease/2+time.Duration(random.Int64N(int64(2*killLease))), p.thaw)
 			freezes++
 		}
 		if disrupt != nil {
@@ -170,7 +170,7 @@ var producer = role("producer", func(s script) {
 // labour is what every handler of the kill test does.
 func labour(ctx context.Context, job *jobs.Info, app *sql.DB, record func(entry)) error {
 	record(entry{Event: started, Token: string(job.Payload), ID: job.ID, Attempt: job.Attempt})
-	time.Sleep(rand.N(20 * time.Millisecond))
+	time.Sleep(rand.N(40 * time.Millisecond))
 	ctx = context.WithoutCancel(ctx) // only the lease may stand in the way
 	if job.ID%2 == 0 {
 		if err := worker.SetResult(ctx, job.Attempt); err != nil {
