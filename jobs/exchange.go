@@ -41,7 +41,8 @@ func (k Kind[T]) Publish(ctx context.Context, client *Client, exchange, key stri
 	return receipts[0], nil
 }
 
-// PublishMany is Publish for each element of args, all or none. It returns the receipts of each element.
+// PublishMany is Publish for each element of args, all or none. It returns the
+// receipts of each element. One call may fan out into at most a million copies.
 func (k Kind[T]) PublishMany(ctx context.Context, client *Client, exchange, key string, args []T, options ...Option) ([][]Receipt, error) {
 	s := k.defaults.with(options)
 	s.stored.Exchange, s.stored.RoutingKey = exchange, key

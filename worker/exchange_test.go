@@ -161,6 +161,17 @@ func TestBindingsPastTheLimitAreRefused(t *testing.T) {
 	})
 }
 
+func TestPublishThatMultipliesPastTheLimitIsRefused(t *testing.T) {
+	eachStore(t, func(r *rig) {
+		for i := range 20 {
+			r.bind("news", jobs.Fanout, fmt.Sprint(i))
+		}
+		_, err := task.PublishMany(r.ctx, r.client, "news", "", make([]string, 50_001))
+		r.fails(err, jobs.ErrInvalid, "limit", "in parts")
+		r.counts("0", jobs.Counts{})
+	})
+}
+
 func TestHandlersDeclareTheirOwnQueuesAndBindings(t *testing.T) {
 	eachStore(t, func(r *rig) {
 		ran := make(chan string, 3)

@@ -55,3 +55,22 @@ func TestFrozenConsumerLosesItsJobWhenItsLeaseEnds(t *testing.T) {
 		r.is(id, jobs.Done, 2)
 	})
 }
+
+func TestThawedWorkerGetsItsAutoDeleteQueueAndBindingsBack(t *testing.T) {
+	eachStore(t, func(r *rig) {
+		subscribed := func() bool {
+			queues, _ := r.client.Route(r.ctx, "news", "")
+			stats, _ := r.client.QueueStats(r.ctx, "task")
+			return len(queues) == 1 && stats.Consumers == 1 && stats.Settings.AutoDelete
+		}
+		sleeper := r.puppetOf("idle", worker.ConsumeConfig{})
+		sleeper.do("subscribe")
+		testdb.Eventually(r, "the worker has subscribed", subscribed)
+		sleeper.freeze()
+		watcher := r.consume(worker.ConsumeConfig{}, "idle")
+		testdb.Eventually(r, "the queue is gone", func() bool { return !r.hasQueue("task") })
+		r.ok(watcher.Close())
+		r.ok(sleeper.process.Signal(syscall.SIGCONT))
+		testdb.Eventually(r, "the worker has subscribed again", subscribed)
+	})
+}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"log/slog"
 	"os"
 	"os/exec"
 	"strings"
@@ -75,7 +74,7 @@ func (p *puppet) do(order string) string {
 
 // runPuppet is the other process. "next" and "ack" take one step, "work" acks
 // everything from then on, "count" replies with how many jobs that has taken,
-// and "cancel" takes an array of ids.
+// "cancel" takes an array of ids, and "subscribe" starts a worker on an auto-delete queue.
 func runPuppet(encoded string) {
 	check := func(err error) {
 		if err != nil {
@@ -87,7 +86,7 @@ func runPuppet(encoded string) {
 	check(json.Unmarshal([]byte(encoded), &config))
 	db, err := address.Open(ctx, config.Address, false)
 	check(err)
-	config.Consumer.Logger = slog.New(slog.DiscardHandler)
+	config.Consumer.Logger = silent
 	client := jobs.NewClient(db)
 	consumer, err := worker.Consume(ctx, client, config.Consumer, config.Queue)
 	check(err)
@@ -99,6 +98,10 @@ func runPuppet(encoded string) {
 	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
 		reply := ""
 		switch verb, rest, _ := strings.Cut(orders.Text(), " "); verb {
+		case "subscribe":
+			w := worker.New(client, worker.Config{Lease: 200 * ms, Logger: silent})
+			worker.Handle(w, task, succeed, worker.Declare(jobs.AutoDelete(true)), worker.Bind("news", jobs.Fanout))
+			go func() { check(w.Run(ctx)) }()
 		case "cancel":
 			var ids []int64
 			check(json.Unmarshal([]byte(rest), &ids))

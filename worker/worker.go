@@ -18,6 +18,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -106,7 +107,7 @@ func (w *Worker) run(ctx context.Context, drain bool) (Summary, error) {
 		}
 		return Summary{}, fmt.Errorf("start the worker: %w", err)
 	}
-	err = p.supervise(ctx, drain)
+	err = w.supervise(ctx, p, drain)
 	grace, cancel := context.WithTimeout(aborted, cmp.Or(w.config.Grace, defaultGrace))
 	defer cancel()
 	err = errors.Join(err, p.shutDown(grace, aborted))
@@ -156,6 +157,18 @@ func (w *Worker) declare(ctx context.Context) error {
 	return nil
 }
 
+// redeclare restores what was auto-deleted while the worker was taken for dead.
+// It returns the registration, or zero if it should be tried again.
+func (w *Worker) redeclare(ctx context.Context, logger *slog.Logger, registration int64) int64 {
+	err := w.declare(ctx)
+	if errors.Is(err, jobs.ErrConflict) || errors.Is(err, jobs.ErrInvalid) {
+		logger.Error("cannot declare the worker's queues and bindings again", "error", err)
+	} else if err != nil {
+		return 0 // the engine logs a database that fails
+	}
+	return registration
+}
+
 const (
 	// windDown is how long a handler has to return once its context has ended.
 	windDown = 2 * time.Second
@@ -164,7 +177,8 @@ const (
 )
 
 // supervise watches the pool until it should stop.
-func (p *pool) supervise(ctx context.Context, drain bool) error {
+func (w *Worker) supervise(ctx context.Context, p *pool, drain bool) error {
+	declaredFor := p.consumer.Registration()
 	inspect := time.NewTicker(windDown / 4)
 	defer inspect.Stop()
 	var drained <-chan time.Time
@@ -179,6 +193,9 @@ func (p *pool) supervise(ctx context.Context, drain bool) error {
 			return err
 		case <-inspect.C:
 			p.inspect()
+			if current := p.consumer.Registration(); current != declaredFor {
+				declaredFor = w.redeclare(ctx, p.logger, current)
+			}
 		case <-drained:
 			if idle, _ := p.consumer.Idle(ctx); idle { // the engine logs a database that fails
 				return nil

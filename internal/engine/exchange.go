@@ -18,6 +18,9 @@ func NoExchange(name string) error {
 	return fmt.Errorf("exchange %q: %w; declare it first", name, ErrNotFound)
 }
 
+// maxCopies keeps a small call from multiplying into more jobs than memory holds.
+const maxCopies = 1_000_000
+
 // route replaces each published draft with a copy for every queue that it reaches.
 func (t *txn) route(drafts []Draft) ([]Draft, error) {
 	if len(drafts) == 0 || drafts[0].Queue != "" {
@@ -36,6 +39,9 @@ func (t *txn) route(drafts []Draft) ([]Draft, error) {
 		}
 		if len(queues) == 0 && !d.AllowUnrouted {
 			return nil, fmt.Errorf("%w the key %q in exchange %q; bind a queue, or allow unrouted jobs", ErrUnroutable, last.RoutingKey, last.Exchange)
+		}
+		if len(queues) > 1 && len(drafts)*len(queues) > maxCopies {
+			return nil, rules.Invalid("%d jobs for each of %d queues are over the limit of %d copies in one call; publish them in parts", len(drafts), len(queues), maxCopies)
 		}
 		if routed == nil {
 			routed = make([]Draft, 0, len(drafts)*len(queues))
