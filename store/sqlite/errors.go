@@ -31,6 +31,8 @@ func explain(err error) error {
 		return fmt.Errorf("the database is damaged; restore it from a backup: %w", err)
 	case lib.SQLITE_FULL:
 		return fmt.Errorf("the disk is full; free some space: %w", err)
+	case lib.SQLITE_IOERR: // which is also how a full disk shows when the shared index of the log must grow
+		return fmt.Errorf("the disk is full or failing: %w", err)
 	case lib.SQLITE_READONLY, lib.SQLITE_CANTOPEN:
 		return fmt.Errorf("this user needs to read and write both the file and its directory: %w", err)
 	}
