@@ -34,6 +34,11 @@ linters:
         - name: unreachable-code
         - name: unused-parameter
         - name: var-naming
+  exclusions:
+    rules:
+      - linters: [errcheck] # examples close things as a reader would
+        path: ^examples/|example_test\.go$
+        source: '^\s*defer '
 
 formatters:
   enable:
