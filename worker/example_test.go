@@ -61,12 +61,12 @@ func ExampleHandle() {
 
 	w := worker.New(client, worker.Config{Logger: silent})
 	worker.Handle(w, fetch, func(_ context.Context, job *jobs.Job[int]) error {
-		switch status := job.Args; {
-		case status == 200:
+		switch job.Args {
+		case 200:
 			return nil
-		case status == 404:
+		case 404:
 			return jobs.Reject(errors.New("no such page"))
-		case status == 429:
+		case 429:
 			return jobs.Snooze(time.Hour)
 		}
 		return errors.New("the server failed")

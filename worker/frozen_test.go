@@ -4,6 +4,7 @@ package worker_test
 
 import (
 	"context"
+	"errors"
 	"syscall"
 	"testing"
 	"time"
@@ -21,7 +22,7 @@ func (p *puppet) freeze() {
 		for {
 			if _, err := syscall.Wait4(p.process.Pid, nil, syscall.WUNTRACED, nil); err == nil {
 				break
-			} else if err != syscall.EINTR { //nolint:errorlint // a bare errno
+			} else if !errors.Is(err, syscall.EINTR) {
 				r.Fatal(err)
 			}
 		}

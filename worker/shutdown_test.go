@@ -49,8 +49,8 @@ func TestJobThatOutlastsTheGracePeriodIsReadyWithItsAttemptRefunded(t *testing.T
 			causes <- context.Cause(ctx)
 			return errBroken
 		})
-		receive(r, causes)
-		receive(r, causes)
+		r.ok(receive(r, causes))
+		r.ok(receive(r, causes))
 		stop()
 		equal(r, "the causes", drained(causes), []error{worker.ErrShutdown, worker.ErrShutdown})
 		equal(r, "the errors", errorsOf(r.is(usual, jobs.Ready, 0)), nil)
