@@ -161,7 +161,11 @@ func (p *pool) log(level slog.Level, message string, d *engine.Delivery, args ..
 
 // settled is called by the engine, and must not block.
 func (p *pool) settled(d *engine.Delivery, verdict store.State, err error) {
-	switch event := d.Outcome().Event; {
+	event := d.Outcome().Event
+	if event == rules.Succeeded && err == nil && verdict != store.Done && verdict != store.Cancelled {
+		go p.log(slog.LevelWarn, "job failed: its handler acked in a transaction that was not committed", d)
+	}
+	switch {
 	case errors.Is(err, ErrLeaseLost):
 		if event != rules.Returned {
 			go p.log(slog.LevelWarn, "the lease was lost, so this attempt's outcome was not recorded", d)

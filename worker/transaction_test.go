@@ -4,8 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"strings"
 	"testing"
 
+	"github.com/warren-queue/warren/internal/testdb"
 	"github.com/warren-queue/warren/jobs"
 	"github.com/warren-queue/warren/worker"
 )
@@ -83,6 +85,7 @@ func TestHandlersWritesHappenOnceWithItsAck(t *testing.T) {
 		equal(r, "the result", string(record.Result), "3")
 		r.ends(r.enqueue("", jobs.Backoff(0)), jobs.Done, 3)
 		equal(r, "rows", r.booked(), 2)
+		testdb.Eventually(r, "the uncommitted ack is logged", func() bool { return strings.Contains(r.logs.String(), "not committed") })
 	})
 }
 
