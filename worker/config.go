@@ -21,7 +21,8 @@ type Config struct {
 	// default is Concurrency; a smaller one caps Concurrency. A larger one is
 	// faster for short jobs, and less fair to other workers.
 	Prefetch int
-	// MaxBytes stops claims while the payloads held add up to this much. The default is 128 MiB.
+	// MaxBytes stops claims while the payloads held add up to this much, or for
+	// one of several queues to over half of it. The default is 128 MiB.
 	MaxBytes int
 	// Lease is how long the worker may be silent before others take its jobs.
 	// The default is 30 s, and the least is 100 ms. It does not limit how long

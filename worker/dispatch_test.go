@@ -230,6 +230,21 @@ func TestHungQueueStopsNoOther(t *testing.T) {
 	}
 }
 
+func TestHungQueueOfLargeJobsStopsNoOther(t *testing.T) {
+	fakeTime(t, func(r *rig) {
+		for range 6 {
+			r.enqueue(strings.Repeat("x", 20_000), jobs.Queue("hung"))
+		}
+		w := r.worker(worker.Config{MaxBytes: 80_000, Grace: ms})
+		worker.Handle(w, task, hang(new(atomic.Int64)), worker.Queue("hung"))
+		worker.Handle(w, task, succeed)
+		r.run(w)
+		r.fill(10)
+		r.pass(time.Second)
+		r.counts("task", jobs.Counts{jobs.Done: 10})
+	})
+}
+
 func TestBusyQueuesDoNotStarveALastAttempt(t *testing.T) {
 	fakeTime(t, func(r *rig) {
 		w := r.worker(worker.Config{Concurrency: 2, Prefetch: 10})

@@ -73,6 +73,7 @@ type subscription struct {
 	queue *queue
 	lanes []*stock // none while the queue is paused or this consumer stands by
 	held  int
+	bytes int
 
 	// Guarded by Engine.mu.
 	admitted int         // deliveries that are runnable or running
@@ -99,7 +100,12 @@ func (c *Consumer) room() int {
 	return c.config.Prefetch - c.held - int(c.stuck.Load())
 }
 
-func (s *subscription) room() int { return s.Prefetch - s.held - int(s.stuck.Load()) }
+func (s *subscription) room() int {
+	if c := s.consumer; len(c.subscriptions) > 1 && s.bytes > c.config.MaxBytes/2 {
+		return 0 // so that a hung queue of large jobs stops no other
+	}
+	return s.Prefetch - s.held - int(s.stuck.Load())
+}
 
 func (s *subscription) hasSlot() bool { return s.Slots == 0 || s.held+int(s.stuck.Load()) < s.Slots }
 

@@ -49,7 +49,7 @@ const (
 func (d *Delivery) charge(n int) {
 	c := d.consumer
 	c.held, c.bytes, c.suspects = c.held+n, c.bytes+n*d.size, c.suspects+n*btoi(d.suspect)
-	d.sub.held += n
+	d.sub.held, d.sub.bytes = d.sub.held+n, d.sub.bytes+n*d.size
 }
 
 func (c *Consumer) track(d *Delivery) {
