@@ -118,6 +118,9 @@ func (d *dealer) serveFrom(sub *subscription) (served, keepsTurn bool) {
 
 // first returns the lane whose next job comes first, or nil.
 func (d *dealer) first(lanes []*stock) (best *stock) {
+	if d.yields(lanes) {
+		return nil
+	}
 	for _, s := range lanes {
 		if !s.stocked || len(s.head) == 0 && !d.refill(s) {
 			continue
@@ -129,11 +132,23 @@ func (d *dealer) first(lanes []*stock) (best *stock) {
 	return best
 }
 
-func (d *dealer) refill(s *stock) bool {
-	if wait := s.notBefore.Sub(d.Now()); wait > 0 && wait <= headStart {
-		d.wakeAfter(wait)
-		return false
+// yields reports whether other processes have a head start on every job of a queue.
+// To pass over only some of its lanes would take its jobs out of order.
+func (d *dealer) yields(lanes []*stock) bool {
+	for _, s := range lanes {
+		if !s.stocked {
+			continue
+		}
+		if wait := s.notBefore.Sub(d.Now()); wait > 0 && wait <= headStart && len(s.head) == 0 {
+			d.wakeAfter(wait)
+		} else if len(s.head) > 0 || d.refill(s) {
+			return false
+		}
 	}
+	return true
+}
+
+func (d *dealer) refill(s *stock) bool {
 	if s.chunk == 0 {
 		d.read = append(d.read, s)
 	} else {
