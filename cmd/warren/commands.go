@@ -40,6 +40,7 @@ func commandGroups(a *app) []commandGroup {
 			backupCommand(a),
 			checkCommand(a),
 			compactCommand(a),
+			copyCommand(a),
 		}},
 	}
 }

@@ -152,7 +152,8 @@ func kindOf(column string) kind {
 	switch column {
 	case "payload", "data":
 		return bytea
-	case "name", "queue", "kind", "options", "marks", "gate", "error", "unique_name", "details":
+	case "name", "queue", "kind", "options", "marks", "gate", "error", "unique_name", "details",
+		"settings", "profile", "type", "exchange", "pattern", "schedule":
 		return text
 	}
 	return bigint
