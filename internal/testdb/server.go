@@ -59,6 +59,9 @@ func startServer() (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("PostgreSQL is not installed: %w", err)
 	}
+	if initdb, err = filepath.EvalSymlinks(initdb); err != nil { // the other programs are beside the real one
+		return nil, err
+	}
 	dir, err := privateDir()
 	if err != nil {
 		return nil, err
@@ -139,6 +142,14 @@ func (s *Server) Start(t testing.TB) {
 func (s *Server) Cut(t testing.TB) {
 	t.Helper()
 	Exec(t, s.URL(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()`)
+}
+
+// Dump returns the server's database as SQL.
+func (s *Server) Dump(t testing.TB) []byte {
+	t.Helper()
+	dump, err := s.command(filepath.Join(s.bin, "pg_dump"), "--inserts", "--no-owner", "--no-privileges", s.URL()).Output()
+	require(t, err)
+	return dump
 }
 
 // RequirePassword adds a superuser who must give a password, and returns the server's URL for that user.
