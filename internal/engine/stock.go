@@ -66,6 +66,9 @@ func (t *txn) resolve() {
 	e := t.engine
 	old := e.stock
 	e.stock, e.stocked, e.resolvedAt = map[int64]*stock{}, 0, t.Revision()
+	if t.revised {
+		e.resolvedAt = 0 // later changes in this transaction will have the same revision
+	}
 	for _, c := range t.consumers {
 		for _, sub := range c.subscriptions {
 			q := t.queue(sub.Queue)
