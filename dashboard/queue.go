@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/warren-queue/warren/internal/human"
@@ -64,7 +63,7 @@ type field struct {
 }
 
 func fields(s jobs.QueueSettings) []field {
-	rate := field{Name: "rate", Label: "Rate, such as 100/1m", Default: "no limit", read: readRate}
+	rate := field{Name: "rate", Label: "Rate, such as 10/s", Default: "no limit", read: readRate}
 	if s.Rate > 0 {
 		rate.Value = strconv.Itoa(s.Rate) + "/" + human.Duration(s.RatePeriod)
 	}
@@ -119,15 +118,9 @@ func switchField(name, label string, on bool, set func(bool) jobs.QueueSetting) 
 }
 
 func readRate(v *visit) jobs.QueueSetting {
-	text := v.Param("rate")
-	if text == "" {
-		return jobs.Rate(0, 0)
+	rate, err := human.ParseRate(cmp.Or(v.Param("rate"), "0"))
+	if err != nil {
+		v.refuse("%v", err)
 	}
-	number, period, _ := strings.Cut(text, "/")
-	n, numberErr := strconv.Atoi(strings.TrimSpace(number))
-	d, periodErr := human.ParseDuration(period)
-	if cmp.Or(numberErr, periodErr) != nil {
-		v.refuse("the rate must be a number and a period, such as 100/1m, not %.64q", text)
-	}
-	return jobs.Rate(n, d)
+	return jobs.Rate(rate.Count, rate.Period)
 }
