@@ -79,6 +79,8 @@ type Reader interface {
 	Find(query Query) ([]int64, error)
 	// Containing returns those ids whose payload or errors contain text, ignoring ASCII case.
 	Containing(ids []int64, text string) ([]int64, error)
+	// PayloadBytes returns the size of these jobs' payloads together, without reading them.
+	PayloadBytes(ids []int64) (int64, error)
 	// Fronts returns the first ready job of each of a lane's priorities, highest first.
 	Fronts(lane int64) ([]int64, error)
 	// Front returns the first ready jobs of one priority.

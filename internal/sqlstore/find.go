@@ -124,6 +124,13 @@ func (t *Tx) Containing(ids []int64, text string) ([]int64, error) {
 		firstInt, IDs(slices.Clone(ids)), string(lower), string(lower))
 }
 
+// PayloadBytes implements store.Reader.
+func (t *Tx) PayloadBytes(ids []int64) (total int64, err error) {
+	err = t.conn.Query(`SELECT CAST(coalesce(sum(octet_length(payload)), 0) AS BIGINT) FROM warren_jobs WHERE id IN (...)`,
+		func(row Row) { total += row.Int(0) }, IDs(slices.Clone(ids)))
+	return total, err
+}
+
 // Due implements store.Reader.
 func (t *Tx) Due(until store.Time, limit int) ([]int64, error) {
 	return collect(t.conn, `SELECT id FROM warren_parked WHERE state = 1 AND at <= ? ORDER BY at LIMIT ? + 0`, firstInt, int64(until), int64(limit))
