@@ -38,7 +38,7 @@ func Address(address string) string {
 	}
 	parts := plainURL.FindStringSubmatch(address[len(prefix):])
 	user, place := parts[1], parts[3]
-	if parts[2] != "" && strings.Contains(parts[4], "@") { // the password may reach as far as that
+	if strings.Contains(parts[4], "@") { // a password may reach as far as that
 		return prefix + "..."
 	}
 	if user != "" {

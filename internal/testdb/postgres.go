@@ -26,11 +26,11 @@ type sharedServer struct {
 	err    error
 }
 
-func (s *sharedServer) url(t testing.TB) string {
+func (s *sharedServer) get(t testing.TB) *Server {
 	t.Helper()
-	s.once.Do(func() { s.server, s.err = startServer() })
+	s.once.Do(func() { s.server, s.err = startServer(nil) })
 	require(t, s.err)
-	return s.server.URL()
+	return s.server
 }
 
 func (s *sharedServer) stop() {
@@ -55,7 +55,7 @@ func Postgres(t testing.TB) string {
 	t.Helper()
 	server, schema := os.Getenv(serverVariable), "test_"+strings.ToLower(rand.Text()[:12])
 	if server == "" {
-		server = shared.url(t)
+		server = shared.get(t).URL()
 	} else {
 		t.Cleanup(func() { Exec(t, server, "DROP SCHEMA "+schema+" CASCADE") })
 	}

@@ -29,6 +29,7 @@ fsync = off
 full_page_writes = off
 max_connections = 300
 shared_buffers = 64MB
+max_wal_size = 256MB
 `
 
 // guardScript waits until the test process closes its standard input or dies.
@@ -37,7 +38,7 @@ const guardScript = `read -r _; [ -f pooler.pid ] && kill -9 "$(cat pooler.pid)"
 // NewServer starts a server for one test, which may stop it or cut its connections.
 func NewServer(t testing.TB) *Server {
 	t.Helper()
-	s, err := startServer()
+	s, err := startServer(shared.get(t))
 	require(t, err)
 	t.Cleanup(s.remove)
 	return s
@@ -54,7 +55,8 @@ func findProgram(name string, dirs ...string) (string, error) {
 	return path, err
 }
 
-func startServer() (*Server, error) {
+// startServer copies the empty cluster of first, if there is one, which is much faster than making another.
+func startServer(first *Server) (*Server, error) {
 	initdb, err := findProgram("initdb", "/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/opt/homebrew/opt/postgresql*/bin")
 	if err != nil {
 		return nil, fmt.Errorf("PostgreSQL is not installed: %w", err)
@@ -70,7 +72,12 @@ func startServer() (*Server, error) {
 	if err := s.watch(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	err = s.run("initdb", "-D", "data", "-U", "warren", "--auth=trust", "--no-sync", "--locale=C", "-E", "UTF8")
+	if first == nil {
+		first, err = s, s.run("initdb", "-D", "empty", "-U", "warren", "--auth=trust", "--no-sync", "--locale=C", "-E", "UTF8", "--wal-segsize=1")
+	}
+	if err == nil {
+		err = s.command("cp", "-Rp", filepath.Join(first.dir, "empty"), "data").Run()
+	}
 	if err == nil {
 		err = cmp.Or(os.WriteFile(filepath.Join(dir, "data", "postgresql.conf"), fmt.Appendf(nil, serverSettings, dir), 0o600), s.start())
 	}

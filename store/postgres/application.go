@@ -17,20 +17,19 @@ import (
 // joinedConn implements sqlstore.Conn on an application's transaction.
 type joinedConn struct {
 	db     *DB
+	ctx    context.Context
 	query  func(sql string, args []any, each func(sqlstore.Row)) error
 	failed error
 }
 
-// joinedConn passes the context on. If it ends during a statement, the driver
-// gives up the connection and the application's commit fails, so no job is left behind an error.
 func (db *DB) joinedConn(ctx context.Context, applicationTx any) (*joinedConn, error) {
 	if wrapped, ok := applicationTx.(*sqlx.Tx); ok && wrapped != nil {
 		applicationTx = wrapped.Tx
 	}
-	conn := &joinedConn{db: db}
+	conn := &joinedConn{db: db, ctx: ctx}
 	if outer, ok := applicationTx.(*sql.Tx); ok && outer != nil {
 		conn.query = func(sql string, args []any, each func(sqlstore.Row)) error {
-			rows, err := outer.QueryContext(ctx, sql, args...)
+			rows, err := outer.QueryContext(conn.ctx, sql, args...)
 			if err != nil {
 				return err
 			}
@@ -38,7 +37,7 @@ func (db *DB) joinedConn(ctx context.Context, applicationTx any) (*joinedConn, e
 		}
 	} else if outer, ok := applicationTx.(pgx.Tx); ok {
 		conn.query = func(sql string, args []any, each func(sqlstore.Row)) error {
-			rows, err := outer.Query(ctx, sql, args...)
+			rows, err := outer.Query(conn.ctx, sql, args...)
 			if err != nil {
 				return err
 			}

@@ -52,8 +52,9 @@ const (
 )
 
 const (
-	// answerLimit is how long the writer waits for the server before it takes the connection for dead.
-	answerLimit = 30 * time.Second
+	// How long to wait for the server before taking a connection for dead: for the answer that
+	// starts a transaction, and for a writer's others. Both leave time to renew a default lease.
+	startLimit, answerLimit = 5 * time.Second, 15 * time.Second
 	// admitLimit is how long a read waits for committed posts to be moved into place.
 	admitLimit = 2 * time.Second
 )
@@ -86,7 +87,7 @@ func (db *DB) start(ctx context.Context, pool *pgxpool.Pool, limit time.Duration
 
 // run runs one statement outside any transaction.
 func (db *DB) run(ctx context.Context, query string, each func(sqlstore.Row), args ...any) error {
-	p, err := db.start(ctx, db.readers, answerLimit, func(p *pipeline) { p.queue(query, each, args...) })
+	p, err := db.start(ctx, db.chores, answerLimit, func(p *pipeline) { p.queue(query, each, args...) })
 	if err == nil {
 		p.release()
 	}
@@ -97,7 +98,7 @@ func (db *DB) begin(ctx context.Context, pool *pgxpool.Pool, limit time.Duration
 	t := &tx{}
 	var format, revision int64
 	var now store.Time
-	p, err := db.start(ctx, pool, limit, func(p *pipeline) {
+	p, err := db.start(ctx, pool, startLimit, func(p *pipeline) {
 		open(p)
 		p.queue(startingPoint, func(row sqlstore.Row) {
 			format, revision, now, t.lastID, t.hadPosts = row.Int(0), row.Int(1), row.Time(2), row.Int(3), row[4] != nil
@@ -110,7 +111,7 @@ func (db *DB) begin(ctx context.Context, pool *pgxpool.Pool, limit time.Duration
 		p.release()
 		return nil, err
 	}
-	t.Tx, t.pipeline = sqlstore.NewTx(p, dialect, now, revision), p
+	t.Tx, t.pipeline, p.limit = sqlstore.NewTx(p, dialect, now, revision), p, limit
 	return t, nil
 }
 

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/warren-queue/warren/internal/sqlstore"
@@ -60,7 +61,8 @@ func (t *joinedTx) Post(posts []store.Post) error {
 		}
 		values = append(values, p.ID, queue, unique, p.Details, data)
 	}
-	t.posted = true
+	// From here on a cancellation could leave a job behind an error, and no statement waits for a lock.
+	t.conn.ctx, t.posted, t.acked = context.WithoutCancel(t.conn.ctx), true, t.acked || acked != nil
 	return cmp.Or(t.conn.Exec(`UPDATE warren_leases SET acked = true WHERE id IN (...)`, acked), t.conn.Insert(inboxTable, values))
 }
 

@@ -19,8 +19,8 @@ const remedy = "begin it on the database that Warren uses, such as with the pool
 // it posts, and a statement that fails aborts the transaction, as any other would.
 type joinedTx struct {
 	sqlstore.Tx
-	conn   *joinedConn
-	posted bool
+	conn          *joinedConn
+	posted, acked bool
 }
 
 // Join implements store.Store for a *sql.Tx, a *sqlx.Tx or a pgx.Tx.
@@ -100,10 +100,16 @@ func (t *joinedTx) Leases(ids []int64) ([]store.Held, error) {
 
 // Commit has the server ring when the application commits.
 func (t *joinedTx) Commit(bool) error {
-	if !t.posted {
-		return t.conn.failed
+	const ring = `SELECT pg_notify(?, '')::text`
+	// The transaction holds the acked job. If its host is cut off, the server would by default take hours to notice.
+	const watch = `, set_config('tcp_keepalives_idle', '10', true), set_config('tcp_keepalives_interval', '5', true), set_config('tcp_keepalives_count', '4', true)`
+	switch {
+	case t.acked:
+		return t.conn.Exec(ring+watch, t.conn.db.channel())
+	case t.posted:
+		return t.conn.Exec(ring, t.conn.db.channel())
 	}
-	return t.conn.Exec(ringQuery, t.conn.db.channel())
+	return t.conn.failed
 }
 
 func (t *joinedTx) Rollback() {}

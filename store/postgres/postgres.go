@@ -31,6 +31,7 @@ type DB struct {
 	admitter atomic.Pointer[store.Admitter]
 	writer   *pgxpool.Pool // of one connection
 	readers  *pgxpool.Pool
+	chores   *pgxpool.Pool // one for vacuuming and one for what is brief, so that no read holds those up
 	app      *sql.DB
 	home
 	statements *statements
@@ -65,8 +66,9 @@ func MustExist() Option { return func(c *config) { c.mustExist = true } }
 // creates Warren's tables if needed. It takes whatever pgx does, including the
 // PG environment variables and a password file.
 //
-// A DB uses one connection to write, one to listen while it has workers, and up
-// to pool_max_conns (a parameter of the URL; by default 4) to read.
+// A DB uses one connection to write, one to listen while it has workers, up to
+// two for upkeep, and up to pool_max_conns (a parameter of the URL; by default 4)
+// to read.
 func Open(ctx context.Context, url string, options ...Option) (*DB, error) {
 	var c config
 	for _, option := range options {
@@ -91,6 +93,9 @@ func (db *DB) open(ctx context.Context, url string, c config) error {
 		return err
 	}
 	if db.readers, err = openPool(parsed, parsed.MaxConns, readerIdleLimit); err != nil {
+		return err
+	}
+	if db.chores, err = openPool(parsed, 2, readerIdleLimit); err != nil {
 		return err
 	}
 	conn, err := db.writer.Acquire(ctx)
@@ -129,7 +134,7 @@ func (db *DB) release() (err error) {
 	if db.app != nil {
 		err = db.app.Close()
 	}
-	for _, pool := range []*pgxpool.Pool{db.readers, db.writer} {
+	for _, pool := range []*pgxpool.Pool{db.readers, db.chores, db.writer} {
 		if pool != nil {
 			pool.Close()
 		}

@@ -27,10 +27,7 @@ const (
 	glance = time.Second
 )
 
-const (
-	ringQuery  = `SELECT pg_notify(?, '')::text`
-	lockIsFree = `lock NOT IN (SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1)`
-)
+const lockIsFree = `lock NOT IN (SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1)`
 
 // presence is what this process knows about the locks of others.
 type presence struct {
@@ -56,7 +53,7 @@ func (db *DB) ringBell() {
 		select {
 		case <-db.bell:
 			ctx, cancel := context.WithTimeout(context.Background(), glance)
-			_, _ = db.readers.Exec(ctx, `SELECT pg_notify($1, '')`, db.channel()) // listeners also poll
+			_, _ = db.chores.Exec(ctx, `SELECT pg_notify($1, '')`, db.channel()) // listeners also poll
 			cancel()
 		case <-db.closing.Done():
 		}

@@ -65,7 +65,7 @@ func (db *DB) vacuumLitter() {
 		}
 		start := time.Now()
 		for _, table := range db.litter.take() {
-			_, _ = db.readers.Exec(db.closing, db.statements.qualify(`VACUUM (SKIP_LOCKED) `+table)) // autovacuum does it otherwise
+			_, _ = db.chores.Exec(db.closing, db.statements.qualify(`VACUUM (SKIP_LOCKED) `+table)) // autovacuum does it otherwise
 		}
 		select {
 		case <-db.closing.Done():

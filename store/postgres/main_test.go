@@ -1,0 +1,101 @@
+package postgres_test
+
+import (
+	"context"
+	"flag"
+	"log/slog"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/warren-queue/warren/internal/testdb"
+	"github.com/warren-queue/warren/jobs"
+	"github.com/warren-queue/warren/worker"
+)
+
+func TestMain(m *testing.M) {
+	ok(flag.Set("test.parallel", "6")) // most of these tests wait; the command line still overrides it
+	testdb.Main(m)
+}
+
+var (
+	task  = jobs.Define[string]("task", jobs.Backoff(0))
+	quiet = slog.New(slog.DiscardHandler)
+)
+
+// ok is for steps that only set the scene, in any goroutine.
+func ok(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	ok(err)
+	return value
+}
+
+func enqueue(t *testing.T, client *jobs.Client, payload string, options ...jobs.Option) jobs.Receipt {
+	t.Helper()
+	receipt, err := task.Enqueue(t.Context(), client, payload, options...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return receipt
+}
+
+func wantState(t *testing.T, client *jobs.Client, id int64, state jobs.State) *jobs.Record {
+	t.Helper()
+	job, err := client.Get(t.Context(), id)
+	if err != nil || job.State != state {
+		t.Fatalf("job %d is %+v, %v; want it %s", id, job, err, state)
+	}
+	return job
+}
+
+func count(client *jobs.Client, states ...jobs.State) int {
+	return int(must(client.Count(context.Background(), jobs.Filter{States: states})))
+}
+
+// work runs a worker of tasks until stop is called or the test ends.
+func work(t *testing.T, client *jobs.Client, config worker.Config, handle func(context.Context, *jobs.Job[string]) error) (stop func()) {
+	if config.Logger == nil {
+		config.Logger = quiet
+	}
+	w := worker.New(client, config)
+	worker.Handle(w, task, handle)
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := w.Run(ctx); err != nil {
+			t.Error(err)
+		}
+	})
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
+}
+
+func succeed(context.Context, *jobs.Job[string]) error { return nil }
+
+// consume takes tasks until the test ends.
+func consume(t *testing.T, client *jobs.Client, config worker.ConsumeConfig) *worker.Consumer {
+	config.Logger = quiet
+	consumer := must(worker.Consume(t.Context(), client, config, "task"))
+	t.Cleanup(func() { ok(consumer.Close()) })
+	return consumer
+}
+
+func next(t *testing.T, consumer *worker.Consumer) *worker.Delivery {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	d, err := consumer.Next(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
