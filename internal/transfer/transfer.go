@@ -70,7 +70,7 @@ func Copy(ctx context.Context, source, destination store.Store, progress func(do
 	return result, destination.Sync()
 }
 
-func bulk(r store.Reader) sqlstore.Bulk { return r.(sqlstore.Bulk) } //nolint:errcheck // both stores' transactions are
+func bulk(r store.Reader) sqlstore.Bulk { return r.(sqlstore.Bulk) }
 
 // begin waits a while for the destination, since the server may still be rolling back an interrupted copy.
 func begin(ctx context.Context, destination store.Store) (store.Tx, error) {

@@ -59,7 +59,7 @@ func eachPgxRow(rows pgx.Rows, each func(sqlstore.Row)) error {
 		row := make(sqlstore.Row, len(values))
 		for i, value := range values {
 			if row[i] = value; rows.FieldDescriptions()[i].DataTypeOID == integer.oid && value != nil {
-				row[i] = int64(value.(int32)) //nolint:errcheck // what pgx makes of an integer
+				row[i] = int64(value.(int32))
 			}
 		}
 		each(row)

@@ -132,6 +132,7 @@ func (db *DB) Begin(ctx context.Context, alone bool) (store.Tx, error) {
 		return nil, err
 	}
 	t.alone, t.pipeline.ctx = alone, context.Background()
+	t.inherit()
 	return t, nil
 }
 

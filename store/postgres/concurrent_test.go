@@ -163,3 +163,29 @@ func TestWritersThatOverlapNeverDeadlock(t *testing.T) {
 	client := testdb.Client(t, at)
 	testdb.Eventually(t, "the tasks are done", func() bool { return count(client, jobs.Done) == 200 })
 }
+
+// A process that enqueues one job after another draws each id a transaction early.
+func TestIDsStayInOrderAfterALongRunOfEnqueues(t *testing.T) {
+	t.Parallel()
+	at := testdb.Postgres(t)
+	busy, other := testdb.Client(t, at), testdb.Client(t, at)
+	var last int64
+	enqueueNext := func(client *jobs.Client, n int) {
+		for range n {
+			id := enqueue(t, client, "").ID
+			if id <= last || id > last+2 {
+				t.Fatalf("job %d came after job %d", id, last)
+			}
+			last = id
+		}
+	}
+	enqueueNext(busy, 70)
+	enqueueNext(other, 1)
+	enqueueNext(busy, 70)
+	tx := beginWriting(t, other.Store(), true)
+	bound := must(tx.LastID()) // as for deleting a queue, where the jobs up to this id go
+	ok(errors.Join(tx.Revise(), tx.Commit(true)))
+	if enqueueNext(busy, 1); last <= bound {
+		t.Errorf("job %d was enqueued after the last id was %d", last, bound)
+	}
+}

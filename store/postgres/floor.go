@@ -86,8 +86,7 @@ var (
 		ON CONFLICT (lane) DO UPDATE SET rank = excluded.rank`
 )
 
-// Head implements store.Tx.
-func (t *tx) Head(lane int64, limit int) ([]*store.Job, error) {
+func (t *tx) readHead(lane int64, limit int) ([]*store.Job, error) {
 	start := t.change(lane).firstAdded
 	jobs, err := t.ScanHead(lane, headQuery, t.rememberAddress(limit, 6), lane, sqlstore.IDs(start[:]), int64(limit))
 	slices.SortFunc(jobs, func(a, b *store.Job) int {

@@ -88,14 +88,12 @@ func (t *joinedTx) NewIDs(count int) ([]int64, error) { return newIDs(t.conn, co
 
 // Leases waits for Warren's own writers, which are brief. One of them may have
 // replaced a row meanwhile, which only a second look can find.
-func (t *joinedTx) Leases(ids []int64) ([]store.Held, error) {
-	lock := func() ([]store.Held, error) {
-		return lockLeases(t.conn, ids, ` FOR UPDATE OF r`, func(sqlstore.Row) {})
+func (t *joinedTx) Leases(ids []int64) (leases []store.Held, err error) {
+	for look := 0; look < 2 && err == nil && len(leases) < len(ids); look++ {
+		leases = nil
+		err = t.conn.Query(leasesQuery, func(row sqlstore.Row) { leases = append(leases, scanLease(row)) }, sqlstore.IDs(ids))
 	}
-	if leases, err := lock(); err != nil || len(leases) == len(ids) {
-		return leases, err
-	}
-	return lock()
+	return leases, err
 }
 
 // Commit has the server ring when the application commits.

@@ -226,7 +226,7 @@ func TestACommittedAckBeatsTheLossOfItsLease(t *testing.T) {
 	ok(worker.AckIn(next(t, consumer).Context(), app.tx))
 
 	// This writer began before the commit, so it has not seen the post.
-	tx := must(testdb.Open(t, at).Begin(t.Context(), false))
+	tx := beginWriting(t, testdb.Open(t, at), false)
 	defer tx.Rollback()
 	before := must(tx.Leases([]int64{id}))
 	ok(app.commit())

@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"log/slog"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/warren-queue/warren/internal/testdb"
 	"github.com/warren-queue/warren/jobs"
+	"github.com/warren-queue/warren/store"
 	"github.com/warren-queue/warren/worker"
 )
 
@@ -98,4 +100,13 @@ func next(t *testing.T, consumer *worker.Consumer) *worker.Delivery {
 		t.Fatal(err)
 	}
 	return d
+}
+
+// beginWriting waits its turn, since an engine writes now and then by itself.
+func beginWriting(t *testing.T, db store.Store, alone bool) store.Tx {
+	for {
+		if tx, err := db.Begin(t.Context(), alone); !errors.Is(err, store.ErrBusy) {
+			return must(tx, err)
+		}
+	}
 }

@@ -14,25 +14,27 @@ import (
 // addresses are the places of rows in a table (their ctid), which hold still while the rows are locked.
 type addresses []int64
 
-// Leases implements store.Tx.
-func (t *tx) Leases(ids []int64) ([]store.Held, error) {
-	return lockLeases(t.pipeline, ids, ` FOR UPDATE OF r SKIP LOCKED`, t.rememberAddress(len(ids), 4))
+// leasesQuery leaves out a lease whose ack is posted. The mark is on the locked
+// row itself, so it is seen even if it was committed after the statement began.
+const leasesQuery = `
+	SELECT r.id, r.token, r.cancelled,
+	       CASE WHEN r.id <= (SELECT max(parent) FROM warren_dependencies)
+	            THEN (SELECT min(child) FROM warren_dependencies WHERE parent = r.id) END,
+	       r.ctid
+	FROM warren_leases r WHERE r.id IN (...) AND NOT r.acked FOR UPDATE OF r`
+
+func scanLease(row sqlstore.Row) store.Held {
+	return store.Held{ID: row.Int(0), Token: row.Int(1), Cancelled: row.Int(2) == 1, HasDependents: row[3] != nil}
 }
 
-// lockLeases leaves out a lease whose ack is posted. The mark is on the locked
-// row itself, so it is seen even if it was committed after the statement began.
-func lockLeases(conn sqlstore.Conn, ids []int64, lock string, visit func(sqlstore.Row)) (leases []store.Held, err error) {
-	leases = make([]store.Held, 0, len(ids))
-	err = conn.Query(`
-		SELECT r.id, r.token, r.cancelled,
-		       CASE WHEN r.id <= (SELECT max(parent) FROM warren_dependencies)
-		            THEN (SELECT min(child) FROM warren_dependencies WHERE parent = r.id) END,
-		       r.ctid
-		FROM warren_leases r WHERE r.id IN (...) AND NOT r.acked`+lock,
-		func(row sqlstore.Row) {
-			leases = append(leases, store.Held{ID: row.Int(0), Token: row.Int(1), Cancelled: row.Int(2) == 1, HasDependents: row[3] != nil})
-			visit(row)
-		}, sqlstore.IDs(ids))
+// Leases implements store.Tx.
+func (t *tx) Leases(ids []int64) ([]store.Held, error) {
+	leases, remember := make([]store.Held, 0, len(ids)), t.rememberAddress(2*len(ids), 4)
+	t.pipeline.queue(leasesQuery+` SKIP LOCKED`, func(row sqlstore.Row) {
+		leases = append(leases, scanLease(row))
+		remember(row)
+	}, sqlstore.IDs(ids))
+	err := t.readAhead(len(ids))
 	return leases, err
 }
 

@@ -73,7 +73,7 @@ func TestACutOffWorkerLosesItsJobsWhenItsLeaseEnds(t *testing.T) {
 	holder := consume(t, client, worker.ConsumeConfig{Lease: lease})
 	id := enqueue(t, client, "").ID
 	d := next(t, holder)
-	frozen := must(testdb.Open(t, link.url).Begin(t.Context(), false)) // the server must end this, or nobody could run alone
+	frozen := beginWriting(t, testdb.Open(t, link.url), false) // the server must end this, or nobody could run alone
 	defer frozen.Rollback()
 	link.block()
 	cut := time.Now()

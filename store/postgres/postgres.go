@@ -39,7 +39,9 @@ type DB struct {
 	// Commits that did not wait for the disk are numbered, so that Sync can tell whether it has work.
 	hasty, synced atomic.Int64
 
-	taken map[int64]int // by lane, the jobs taken since its floor was raised; belongs to the writer's transaction
+	// These belong to the writer's transaction.
+	taken  map[int64]int // by lane, the jobs taken since its floor was raised
+	habits habits
 
 	presence presence
 	litter   litter

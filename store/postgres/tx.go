@@ -21,19 +21,15 @@ type tx struct {
 	locked  map[int64]int64 // the address of each job's row in warren_ready or warren_leases, if it is locked
 	changes map[int64]*laneChange
 	changed *laneChange // the last one used
+
+	early      early
+	settling   int // the leases that it has asked for
+	wantsSpare bool
 }
 
 func (t *tx) Alone() bool { return t.alone }
 
 func (t *tx) LastID() (int64, error) { return t.lastID, nil }
-
-func (t *tx) NewIDs(count int) ([]int64, error) {
-	ids, err := newIDs(t.pipeline, count)
-	if len(ids) > 0 {
-		t.lastID = ids[len(ids)-1]
-	}
-	return ids, err
-}
 
 func newIDs(conn sqlstore.Conn, count int) ([]int64, error) {
 	ids := make([]int64, 0, count)
@@ -66,7 +62,11 @@ func (t *tx) Commit(durable bool) error {
 	if err := t.Flush(); err != nil {
 		return err
 	}
+	if p.failed != nil {
+		return p.failed
+	}
 	t.moveFloors()
+	t.drawSpare()
 	hasty := p.wrote && !durable && !t.leased
 	if hasty {
 		p.queue(`SET LOCAL synchronous_commit = off`, nil)
