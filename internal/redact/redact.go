@@ -12,6 +12,9 @@ var (
 	// An "@" after the host may only be in the value of a parameter. Anywhere else
 	// it ends a password with an unescaped "/", "?" or "#", which parsers take for other parts.
 	plainURL = regexp.MustCompile(`^(?:([^:@/?#]*)(:[^@/?#]*)?@)?([^@?#]*)(\?(?:[a-z_.]+=[^&]*&?)*)?$`)
+	// A port that is no number is a password, in a URL that lacks its end.
+	hosts     = regexp.MustCompile(`^((\[[^\]]*\]|[^:,/]*)(:\d*)?,)*(\[[^\]]*\]|[^:,/]*)(:\d*)?(/|$)`)
+	quotedURL = regexp.MustCompile(`"postgres(ql)?://[^"]*`)
 )
 
 // IsURL reports whether an address starts with a scheme.
@@ -38,11 +41,16 @@ func Address(address string) string {
 	}
 	parts := plainURL.FindStringSubmatch(address[len(prefix):])
 	user, place := parts[1], parts[3]
-	if strings.Contains(parts[4], "@") { // a password may reach as far as that
+	if strings.Contains(parts[4], "@") || !hosts.MatchString(place) { // a password may reach as far as that "@"
 		return prefix + "..."
 	}
 	if user != "" {
 		user += "@"
 	}
 	return prefix + user + place
+}
+
+// Quoted applies Address to each PostgreSQL URL that a message quotes, as when one is given in the wrong place.
+func Quoted(message string) string {
+	return quotedURL.ReplaceAllStringFunc(message, func(quoted string) string { return `"` + Address(quoted[1:]) })
 }

@@ -25,3 +25,10 @@ func TestAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestQuoted(t *testing.T) {
+	const message, want = `"postgres://app:SECRET@db/shop" and "postgres://app:SECR" are no queues`, `"postgres://app@db/shop" and "postgres://..." are no queues`
+	if got := Quoted(message); got != want {
+		t.Errorf("Quoted = %s", got)
+	}
+}
