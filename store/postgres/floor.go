@@ -79,7 +79,7 @@ func fromFloor(lock string) string {
 var (
 	headQuery = `
 		SELECT ` + sqlstore.HeadColumns + `, r.ctid FROM ` + fromFloor(` FOR UPDATE SKIP LOCKED`) + `
-		CROSS JOIN LATERAL (SELECT * FROM warren_jobs WHERE id = r.id OFFSET 0) j
+		JOIN warren_jobs j ON j.id = r.id
 		LEFT JOIN warren_marks m ON m.id = r.id`
 	raiseQuery = `
 		INSERT INTO warren_floors SELECT ?, coalesce((SELECT ARRAY[-r.priority, r.position] FROM ` + fromFloor(``) + `), ?)

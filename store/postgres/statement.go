@@ -44,10 +44,20 @@ var (
 	relation  = regexp.MustCompile(`'?\bwarren_\w+`)
 	writing   = regexp.MustCompile(`^\s*(INSERT|UPDATE|DELETE)`)
 	deleting  = regexp.MustCompile(`DELETE FROM (warren_\w+)`)
-	// Given a list for a later column of a key, the planner may instead read all
-	// that the earlier columns select, if it thinks that the table is small.
-	deletingByKey = regexp.MustCompile(`^DELETE FROM (\w+) WHERE (.+ AND \w+) IN \(\.\.\.\)$`)
 )
+
+// A planner that has seen a table empty will read all of it for each row of a
+// join, or all that a key's first columns select when given a list for its last.
+// These forms leave it no choice but to look each row up.
+var (
+	joinByKey   = regexp.MustCompile(`JOIN (warren_\w+) (\w+) ON (\w+\.\w+ = \w+\.\w+(?: AND \w+\.\w+ = \w+\.\w+)*)`)
+	deleteByKey = regexp.MustCompile(`^DELETE FROM (\w+) WHERE (.+ AND \w+) IN \(\.\.\.\)$`)
+)
+
+func byLookUps(query string) string {
+	query = joinByKey.ReplaceAllString(query, `JOIN LATERAL (SELECT * FROM $1 $2 WHERE $3 OFFSET 0) $2 ON true`)
+	return deleteByKey.ReplaceAllString(query, `DELETE FROM $1 WHERE ctid = ANY (ARRAY (SELECT (SELECT ctid FROM $1 WHERE $2 = wanted) FROM unnest(?) wanted))`)
+}
 
 // of returns the statement for a query, which takes its parameters' types from its first arguments.
 func (s *statements) of(query string, args []any) *statement {
@@ -62,15 +72,13 @@ func (s *statements) of(query string, args []any) *statement {
 		st.deletes = match[1]
 	}
 	n := 0
-	st.sql = s.qualify(parameter.ReplaceAllStringFunc(
-		deletingByKey.ReplaceAllString(query, `DELETE FROM $1 WHERE ctid = ANY (ARRAY (SELECT (SELECT ctid FROM $1 WHERE $2 = wanted) FROM unnest(?) wanted))`),
-		func(mark string) string {
-			n++
-			if mark == "?" {
-				return fmt.Sprintf("$%d%s", n, cast(args[n-1]))
-			}
-			return fmt.Sprintf("= ANY ($%d%s)", n, cast(args[n-1]))
-		}))
+	st.sql = s.qualify(parameter.ReplaceAllStringFunc(byLookUps(query), func(mark string) string {
+		n++
+		if mark == "?" {
+			return fmt.Sprintf("$%d%s", n, cast(args[n-1]))
+		}
+		return fmt.Sprintf("= ANY ($%d%s)", n, cast(args[n-1]))
+	}))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.known[query] == nil {
