@@ -58,17 +58,17 @@ func (v *visit) charts(queue string, backlog int64) (charts, error) {
 	if v.Param("range") == "" && len(minutes) > 0 && !minutes[0].Minute.Before(spans[0].start(v.now)) {
 		chosen = spans[0] // all that there is fits the closest view
 	}
-	return charts{Span: chosen, Spans: spans, Charts: chosen.draw(chosen.bars(minutes, backlog, v.now), v.now)}, err
+	return charts{Span: chosen, Spans: spans, Charts: chosen.draw(chosen.bars(minutes, backlog, v.now), backlog, v.now)}, err
 }
 
-// bar sums the minutes of one step.
+// bar sums the minutes of one step, and has their highest backlog.
 type bar struct {
 	backlog, done, failed, started, waited float64
 	seen                                   bool
 }
 
 func (b *bar) add(other bar) {
-	b.backlog, b.seen = other.backlog, true
+	b.backlog, b.seen = max(b.backlog, other.backlog), true
 	b.done, b.failed = b.done+other.done, b.failed+other.failed
 	b.started, b.waited = b.started+other.started, b.waited+other.waited
 }
@@ -97,11 +97,12 @@ func (s span) bars(minutes []jobs.Activity, backlog int64, now time.Time) []bar 
 	return bars
 }
 
-func (s span) draw(bars []bar, now time.Time) []chart {
+func (s span) draw(bars []bar, backlog int64, now time.Time) []chart {
 	var all bar
 	for _, b := range bars {
 		all.add(b)
 	}
+	all.backlog = float64(backlog)
 	count := func(n float64) string { return humanize.Comma(int64(n)) }
 	wait := func(n float64) string { return human.Roughly(time.Duration(n * float64(time.Second))) }
 	plot := func(title, tone, gloss string, value func(bar) float64, format func(float64) string) chart {
