@@ -27,7 +27,7 @@ func TestABulkActionStopsAtTheConfirmedCount(t *testing.T) {
 		f.enqueue("q", "spam")
 		f.enqueue("q", "ham")
 		f.enqueue("q", "spam")
-		confirm := f.get("/jobs?q=spam").follow("Cancel all").shows("Cancel 2 jobs?")
+		confirm := f.get("/jobs?q=spam&thorough=yes").follow("Cancel all").shows("Cancel 2 jobs?")
 		late := f.enqueue("q", "spam")
 		confirm.submit("").shows("Cancelled 2 jobs")
 		if f.job(late).State != jobs.Ready || f.job(2).State != jobs.Ready || f.count("q", jobs.Cancelled) != 2 {

@@ -50,24 +50,20 @@ func startChromium(t *testing.T) context.Context {
 
 func TestInABrowser(t *testing.T) {
 	browser := startChromium(t)
-	for name, test := range map[string]func(tab){
-		"find a failed job":   findFailedJob,
-		"retry a group":       retryGroup,
-		"pause a queue":       pauseQueue,
-		"correct a form":      correctForm,
-		"update live":         updateLive,
-		"fit a phone's width": fitPhone,
-	} {
-		t.Run(name, func(t *testing.T) {
-			each(t, func(f fixture) {
-				server := httptest.NewServer(http.StripPrefix("/admin", f.pages))
-				defer server.Close()
-				b := tab{f, browser, server.URL + "/admin/"}
-				defer b.do(chromedp.Navigate("about:blank"))
-				b.do(chromedp.EmulateViewport(1280, 600))
-				test(b)
-			})
-		})
+	inTab := func(f fixture, test func(tab)) {
+		server := httptest.NewServer(http.StripPrefix("/admin", f.pages))
+		defer server.Close()
+		b := tab{f, browser, server.URL + "/admin/"}
+		defer b.do(chromedp.Navigate("about:blank"))
+		b.do(chromedp.EmulateViewport(1280, 600))
+		test(b)
+	}
+	for name, test := range map[string]func(tab){"find a failed job": findFailedJob, "retry a group": retryGroup, "pause a queue": pauseQueue} {
+		t.Run(name, func(t *testing.T) { each(t, func(f fixture) { inTab(f, test) }) })
+	}
+	// These test the script and the layout, in which the store has no part.
+	for name, test := range map[string]func(tab){"correct a form": correctForm, "update live": updateLive, "fit a phone": fitPhone} {
+		t.Run(name, func(t *testing.T) { inTab(newFixture(t, testdb.SQLite(t)), test) })
 	}
 }
 

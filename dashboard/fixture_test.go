@@ -245,6 +245,16 @@ func (r reply) follow(text string) reply {
 	return r.get(found[0])
 }
 
+// listed returns the ids on this page and all after it. On a slow machine a search takes more pages.
+func (r reply) listed() string {
+	ids := r.shows().find(rows)
+	for strings.Contains(r.body, `rel="next"`) {
+		r = r.follow("Next page").shows()
+		ids = append(ids, r.find(rows)...)
+	}
+	return strings.Join(ids, " ")
+}
+
 // submit posts the page's first form.
 func (r reply) submit(form string) reply { return r.post(r.targets(forms)[0], form) }
 

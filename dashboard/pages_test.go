@@ -69,7 +69,7 @@ func TestJobsAreFilteredSearchedAndPaged(t *testing.T) {
 			"queue=mail": "2 1", "queue=mail&order=oldest": "1 2", "kind=digest": "2", "state=dead": "1", "queue=bulk&state=dead": "",
 			"q=NEEDLE": "2", "q=mailbox+full": "1", "q=%25": "2", "q=needle&state=dead": "", "queue=missing": "",
 		} {
-			if got := strings.Join(f.get("/jobs?"+query).shows().find(rows), " "); got != want {
+			if got := f.get("/jobs?" + query).listed(); got != want {
 				f.Errorf("%s lists %q, want %q", query, got, want)
 			}
 		}
@@ -78,12 +78,23 @@ func TestJobsAreFilteredSearchedAndPaged(t *testing.T) {
 			want = append(want, strconv.Itoa(id))
 		}
 		for _, first := range []reply{f.get("/jobs?queue=bulk"), f.get("/jobs?q=hay"), f.hiding().get("/jobs?q=hay")} {
-			second := first.follow("Next page")
-			if got := slices.Concat(first.find(rows), second.find(rows), second.follow("Next page").find(rows)); !slices.Equal(got, want) {
+			if got := first.listed(); got != strings.Join(want, " ") || len(first.find(rows)) > 50 {
 				f.Errorf("the pages of %s list %v", first.url, got)
 			}
 		}
 		f.get("/jobs?q=2").follow("go to job 2").shows("100% needle")
+	})
+}
+
+func TestASearchMissesNothingAmongLargePayloads(t *testing.T) {
+	each(t, func(f fixture) {
+		for _, size := range []int{10, 3 << 20, 3 << 20, 3 << 20, 10} {
+			_, err := jobs.Define[string]("q").EnqueueMany(f.Context(), f.client, []string{strings.Repeat("x", size) + "needle", "hay"})
+			f.must(err)
+		}
+		if got, want := f.get("/jobs?q=needle").listed(), "9 7 5 3 1"; got != want {
+			f.Errorf("found %s, want %s", got, want)
+		}
 	})
 }
 

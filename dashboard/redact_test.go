@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/warren-queue/warren/dashboard"
+	"github.com/warren-queue/warren/internal/testdb"
 	"github.com/warren-queue/warren/jobs"
 )
 
@@ -62,11 +63,16 @@ func TestASearchCannotProbeRedactedText(t *testing.T) {
 		f.kill("q", "visible pin 1234 swordfish end", "other")
 		f.get("/jobs?q=swordfish").shows("visible")
 		f = f.hiding()
-		right, wrong := f.get("/jobs?q=swordfish").shows("No jobs match"), f.get("/jobs?q=swordfist")
+		var right, wrong reply
+		testdb.Eventually(f, "both searches end in time", func() bool {
+			right, wrong = f.get("/jobs?q=swordfish"), f.get("/jobs?q=swordfist")
+			return !strings.Contains(right.body+wrong.body, "Keep searching")
+		})
+		right.shows("No jobs match")
 		if strings.ReplaceAll(right.body, "swordfish", "swordfist") != wrong.body {
 			f.Error("a right guess and a wrong one give different pages")
 		}
-		if got := f.get("/jobs?q=VISIBLE").find(rows); !slices.Equal(got, []string{"1"}) {
+		if got := f.get("/jobs?q=VISIBLE").listed(); got != "1" {
 			f.Errorf("searching for what is shown finds %v", got)
 		}
 		f.get("/confirm?action=delete&q=swordfish").wants(http.StatusBadRequest, "tick the jobs")
