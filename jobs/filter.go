@@ -115,7 +115,21 @@ func (c *cursor) next(ctx context.Context) (ids []int64, err error) {
 	return ids, err
 }
 
+// searchBytes bounds the payloads that one step looks through, since a statement cannot be interrupted.
+const searchBytes = 8 << 20
+
 func (c *cursor) search(r store.Reader, ids []int64) ([]int64, error) {
+	for len(ids) > 1 {
+		size, err := r.PayloadBytes(ids)
+		if err != nil {
+			return nil, err
+		}
+		if size <= searchBytes {
+			break
+		}
+		ids = ids[:len(ids)/2]
+		c.last, c.done, c.window = ids[len(ids)-1], false, len(ids)
+	}
 	ids, err := r.Containing(ids, c.filter.Text)
 	if slices.Sort(ids); c.filter.Newest {
 		slices.Reverse(ids)
