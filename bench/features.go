@@ -33,7 +33,7 @@ var features = []workload{
 }
 
 // client returns the client behind a trial of Warren.
-func (t *trial) client() *jobs.Client { return t.queue.(warrenQueue).client } //nolint:errcheck // see runsOn
+func (t *trial) client() *jobs.Client { return t.queue.(warrenQueue).client }
 
 // consumingQueue works with manual acks, from as many goroutines as the pool has.
 type consumingQueue struct{ warrenQueue }

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"reflect"
 
-	"github.com/warren-queue/warren/internal/codec"
 	"github.com/warren-queue/warren/internal/engine"
 	"github.com/warren-queue/warren/internal/rules"
 	"github.com/warren-queue/warren/store"
@@ -59,11 +58,10 @@ func (k Kind[T]) drafts(args []T, s *settings, batch *Batch) ([]engine.Draft, er
 	}
 	byPayload := s.uniqueByPayload || s.stored.UniqueKey == "" && (s.uniqueWhileKept || s.stored.Debounced)
 	drafts := make([]engine.Draft, len(args))
-	var encoder codec.Encoder[T]
 	for i := range args {
 		d := &drafts[i]
 		*d = template
-		if d.Payload, err = k.encode(&encoder, &args[i]); err == nil {
+		if d.Payload, err = k.encode(&args[i]); err == nil {
 			err = rules.CheckSize("payload", len(d.Payload), MaxPayload)
 		}
 		if err != nil && len(args) > 1 {

@@ -50,7 +50,7 @@ func (k Kind[T]) Queue() string { return cmp.Or(k.defaults.queue, k.name) }
 func (k Kind[T]) Policy() (Policy, error) { return k.policy, k.defaults.err }
 
 // Encode returns the payload that a job with these arguments has.
-func (k Kind[T]) Encode(args T) ([]byte, error) { return k.encode(new(codec.Encoder[T]), &args) }
+func (k Kind[T]) Encode(args T) ([]byte, error) { return k.encode(&args) }
 
 // Decode returns the arguments in a payload.
 func (k Kind[T]) Decode(payload []byte) (args T, err error) {
@@ -65,12 +65,12 @@ func (k Kind[T]) Decode(payload []byte) (args T, err error) {
 	return args, nil
 }
 
-func (k Kind[T]) encode(encoder *codec.Encoder[T], args *T) (payload []byte, err error) {
+func (k Kind[T]) encode(args *T) (payload []byte, err error) {
 	if k.codec != nil {
 		payload, err = k.codec.Encode(*args)
 		payload = slices.Clone(payload) // the codec may reuse its buffer
 	} else {
-		payload, err = encoder.Encode(args)
+		payload, err = codec.Encode(args)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: encode the arguments: %w", ErrInvalid, err)

@@ -97,7 +97,7 @@ func encodeFor[V any](ctx context.Context, what string, value V) (*Delivery, []b
 	if err != nil {
 		return nil, nil, err
 	}
-	data, err := codec.Encode(value)
+	data, err := codec.Encode(&value)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w: encode the %s: %w", jobs.ErrInvalid, what, err)
 	}

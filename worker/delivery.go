@@ -27,7 +27,7 @@ type Delivery struct {
 
 // jobContext carries its delivery without another allocation.
 type jobContext struct {
-	context.Context //nolint:containedctx // it is one
+	context.Context
 	delivery        *Delivery
 }
 

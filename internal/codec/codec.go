@@ -11,11 +11,8 @@ import (
 	"github.com/warren-queue/warren/internal/rules"
 )
 
-// Encoder encodes values. The zero Encoder is ready for use.
-type Encoder[T any] struct{}
-
 // Encode returns the encoding of *value.
-func (*Encoder[T]) Encode(value *T) ([]byte, error) {
+func Encode[T any](value *T) ([]byte, error) {
 	switch raw := any(value).(type) {
 	case *string:
 		if len(*raw) > rules.MaxPayload { // not worth copying
@@ -25,7 +22,7 @@ func (*Encoder[T]) Encode(value *T) ([]byte, error) {
 	case *[]byte:
 		return *raw, nil
 	}
-	w := jsonWriters.Get().(*jsonWriter) //nolint:errcheck // the pool holds nothing else
+	w := jsonWriters.Get().(*jsonWriter)
 	err := w.encoder.Encode(value)
 	data := w.data
 	w.data = nil
@@ -41,9 +38,6 @@ const maxDepth = 10_000
 func tooDeep(data []byte) bool {
 	return len(data) > 2*maxDepth && bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxDepth && !json.Valid(data)
 }
-
-// Encode encodes one value.
-func Encode[T any](value T) ([]byte, error) { return new(Encoder[T]).Encode(&value) }
 
 // jsonWriter is json.Marshal without the escaping of <, > and &, which would hide them from a search.
 type jsonWriter struct {

@@ -59,7 +59,7 @@ type Engine struct {
 
 // For returns the store's engine, starting it on first use. Closing the store stops it.
 func For(s store.Store) *Engine {
-	return s.Attach(func() io.Closer { return start(s) }).(*Engine) //nolint:errcheck // only this attaches
+	return s.Attach(func() io.Closer { return start(s) }).(*Engine)
 }
 
 func start(s store.Store) *Engine {

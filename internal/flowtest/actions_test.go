@@ -19,7 +19,7 @@ import (
 
 func TestFlowControlFollowsTheModel(t *testing.T) {
 	t.Parallel()
-	testdb.Each(t, func(outer *testing.T, at string) { //nolint:thelper // t is rapid's below
+	testdb.Each(t, func(outer *testing.T, at string) {
 		rapid.Check(outer, func(t *rapid.T) {
 			s := newSystem(outer.Context(), t, at)
 			defer func() { must(t, s.close()) }()

@@ -16,7 +16,7 @@ import (
 // A store reads many gates with one statement, which must not lose or repeat a waiter where its window ends.
 func TestWaitersOfManyGatesAreTheFirstOfEach(t *testing.T) {
 	t.Parallel()
-	testdb.Each(t, func(outer *testing.T, at string) { //nolint:thelper // t is rapid's below
+	testdb.Each(t, func(outer *testing.T, at string) {
 		ctx, client := outer.Context(), testdb.Client(outer, at)
 		if err := client.DeclareQueue(ctx, "q", jobs.KeyConcurrency(1)); err != nil {
 			outer.Fatal(err)

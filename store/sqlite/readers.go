@@ -67,7 +67,7 @@ func (r sqlRunner) run(s *statement, args []any, each func(sqlstore.Row)) (err e
 		_, err := stmt.Exec(args...)
 		return explain(err)
 	}
-	rows, err := stmt.Query(args...) //nolint:sqlclosecheck // EachRow closes them
+	rows, err := stmt.Query(args...)
 	if err != nil {
 		return explain(err)
 	}

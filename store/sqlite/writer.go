@@ -100,7 +100,7 @@ func (w *writer) run(s *statement, args []any, each func(sqlstore.Row)) error {
 		if err != nil {
 			return explain(err)
 		}
-		stmt = prepared.(driverStmt) //nolint:errcheck // database/sql requires these of any driver with contexts
+		stmt = prepared.(driverStmt)
 		w.prepared[s] = stmt
 	}
 	w.args = w.args[:0]
