@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/warren-queue/warren/internal/sqlstore"
 	"github.com/warren-queue/warren/store"
@@ -46,8 +47,15 @@ func (t *tx) rememberAddress(rows, column int) func(sqlstore.Row) {
 	return func(row sqlstore.Row) { t.locked[row.Int(0)] = row.Int(column) }
 }
 
-// Move implements store.Tx.
-func (t *tx) Move(moves []store.Move) error {
+// Move implements store.Tx, in parts so that no round trip comes near answerLimit.
+func (t *tx) Move(moves []store.Move) (err error) {
+	for part := range slices.Chunk(moves, 20_000) {
+		err = cmp.Or(err, t.move(part))
+	}
+	return err
+}
+
+func (t *tx) move(moves []store.Move) error {
 	var plan movePlan
 	var others []store.Move
 	for i := range moves {
