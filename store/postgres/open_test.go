@@ -54,19 +54,19 @@ func TestOpenNamesTheCause(t *testing.T) {
 
 type transcript struct {
 	sync.Mutex
-	bytes.Buffer
+	text bytes.Buffer
 }
 
 func (l *transcript) Write(p []byte) (int, error) {
 	l.Lock()
 	defer l.Unlock()
-	return l.Buffer.Write(p)
+	return l.text.Write(p)
 }
 
 func (l *transcript) has(text string) bool {
 	l.Lock()
 	defer l.Unlock()
-	return strings.Contains(l.String(), text)
+	return strings.Contains(l.text.String(), text)
 }
 
 func TestPasswordsAreNeverShown(t *testing.T) {
@@ -106,7 +106,7 @@ func TestPasswordsAreNeverShown(t *testing.T) {
 	testdb.Eventually(t, "the worker logs the outage", func() bool { return log.has("cannot write") })
 	server.Start(t)
 	if log.has("SECRET") || !log.has("password authentication failed") {
-		t.Errorf("the errors and logs are:\n%s", &log.Buffer)
+		t.Errorf("the errors and logs are:\n%s", &log.text)
 	}
 }
 
