@@ -36,8 +36,8 @@ func takeOver(t *testing.T, part string) (*jobs.Client, *process, []*worker.Deli
 	p := spawn(t, script{Role: part, Address: path, Lease: 200 * time.Millisecond, Prefetch: 2})
 	p.await(t, "started", 1)
 	p.freezeUnlocked(db)
-	consumer := consume(t, client, worker.ConsumeConfig{Prefetch: 2})
-	return client, p, []*worker.Delivery{next(t, consumer), next(t, consumer)}
+	consumer := testdb.Consume(t, client, worker.ConsumeConfig{Prefetch: 2})
+	return client, p, []*worker.Delivery{testdb.Next(t, consumer), testdb.Next(t, consumer)}
 }
 
 func finishTakenJobs(t *testing.T, client *jobs.Client, taken []*worker.Delivery) {

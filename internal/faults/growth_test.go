@@ -128,7 +128,7 @@ func TestAClaimDoesNotLookAtJobsThatItCannotTake(t *testing.T) {
 
 			client, before := d.client(t), d.count(reading)
 			consumer := get(worker.Consume(ctx, client, worker.ConsumeConfig{Kinds: []string{"task"}}, "task", "paused"))
-			delivery := next(t, consumer)
+			delivery := testdb.Next(t, consumer)
 			must(delivery.Ack(ctx))
 			time.Sleep(2 * time.Second) // the upkeep counts too
 			if reads = d.count(reading) - before; delivery.ID != id {
@@ -155,7 +155,7 @@ func TestEmptyQueuesCostNothingEach(t *testing.T) {
 			worker.Handle(w, task, succeed, worker.Queue(fmt.Sprint(i)))
 			enqueue(t, p.client, "", jobs.Queue(fmt.Sprint(i)))
 		}
-		background(t, w.Run)
+		testdb.Background(t, w.Run)
 		time.Sleep(10*time.Second + time.Millisecond)
 
 		p.transactions.Store(0)

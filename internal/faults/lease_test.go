@@ -85,12 +85,12 @@ func TestAKilledWorkersJobsMoveAtOnce(t *testing.T) {
 		p := spawn(t, script{Role: holder, Address: at, Lease: time.Hour, Prefetch: 3})
 		p.await(t, "started", 1)
 		awaitCount(t, client, 3, jobs.Running)
-		consumer := consume(t, client, worker.ConsumeConfig{Lease: time.Hour})
+		consumer := testdb.Consume(t, client, worker.ConsumeConfig{Lease: time.Hour})
 
 		start := time.Now()
 		p.kill()
 		for _, id := range ids {
-			if d := next(t, consumer); d.ID != id || !d.Redelivered || d.Attempt != 2 {
+			if d := testdb.Next(t, consumer); d.ID != id || !d.Redelivered || d.Attempt != 2 {
 				t.Errorf("got %+v, want job %d redelivered at attempt 2", d.Info, id)
 			}
 		}
@@ -130,7 +130,7 @@ func TestAWorkerWhoseRenewalStallsSurvivesClaimingItsOwnJob(t *testing.T) {
 				t.Fatal("a stall that no other process saw cost the worker its job")
 			}
 
-			background(t, janitor.client.Maintain)
+			testdb.Background(t, janitor.client.Maintain)
 			resume = lone.stall()
 			awaitJob(t, client, id, jobs.Ready, 1)
 			resume()
@@ -153,11 +153,11 @@ func TestASilentWorkerLosesItsJobsAfterALeaseAndNoSooner(t *testing.T) {
 	t.Parallel()
 	onPeers(t, func(t *testing.T, client *jobs.Client, silent, other *peer) {
 		id := enqueue(t, client, "")
-		next(t, consume(t, silent.client, worker.ConsumeConfig{}))
-		consumer := consume(t, other.client, worker.ConsumeConfig{})
+		testdb.Next(t, testdb.Consume(t, silent.client, worker.ConsumeConfig{}))
+		consumer := testdb.Consume(t, other.client, worker.ConsumeConfig{})
 		defer silent.stall()()
 		start := time.Now()
-		if d, waited := next(t, consumer), time.Since(start); d.ID != id || waited < 30*time.Second || waited > 31*time.Second {
+		if d, waited := testdb.Next(t, consumer), time.Since(start); d.ID != id || waited < 30*time.Second || waited > 31*time.Second {
 			t.Errorf("job %d moved after %v, want job %d after the lease of 30s", d.ID, waited, id)
 		}
 	})

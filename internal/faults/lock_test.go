@@ -148,7 +148,7 @@ func TestAPurgeLeavesGapsForOtherProcesses(t *testing.T) {
 	fill(t, client, 2, "")
 	var held []*worker.Delivery
 	for _, client := range []*jobs.Client{client, other} {
-		held = append(held, next(t, consume(t, client, worker.ConsumeConfig{Prefetch: 1, Lease: time.Second})))
+		held = append(held, testdb.Next(t, testdb.Consume(t, client, worker.ConsumeConfig{Prefetch: 1, Lease: time.Second})))
 	}
 
 	var steps, largest, before int64

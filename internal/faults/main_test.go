@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/warren-queue/warren/internal/testdb"
 	"github.com/warren-queue/warren/jobs"
@@ -92,48 +91,12 @@ func newWorker(client *jobs.Client, config worker.Config, handle taskHandler) *w
 
 // work runs a worker of tasks until stop is called or the test ends.
 func work(t *testing.T, client *jobs.Client, config worker.Config, handle taskHandler) (stop func()) {
-	return background(t, newWorker(client, config, handle).Run)
-}
-
-// consume takes tasks until the test ends.
-func consume(t *testing.T, client *jobs.Client, config worker.ConsumeConfig) *worker.Consumer {
-	config.Logger = quiet
-	consumer := get(worker.Consume(t.Context(), client, config, "task"))
-	t.Cleanup(func() { must(consumer.Close()) })
-	return consumer
-}
-
-func next(t *testing.T, consumer *worker.Consumer) *worker.Delivery {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	d, err := consumer.Next(ctx)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return d
-}
-
-// background calls run until stop is called or the test ends, and fails the test if it fails.
-func background(t *testing.T, run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := run(ctx); err != nil {
-			t.Error(err)
-		}
-	})
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
-	t.Cleanup(stop)
-	return stop
+	return testdb.Background(t, newWorker(client, config, handle).Run)
 }
 
 // repeat calls step in the background again and again. A step that stop cuts short may fail.
 func repeat(t *testing.T, step func(context.Context) error) (stop func()) {
-	return background(t, func(ctx context.Context) error {
+	return testdb.Background(t, func(ctx context.Context) error {
 		for ctx.Err() == nil {
 			if err := step(ctx); err != nil && ctx.Err() == nil {
 				return err

@@ -30,7 +30,7 @@ func TestLimitsRefuseQuicklyUnderAMemoryCap(t *testing.T) {
 	ctx, client := t.Context(), testdb.Client(t, testdb.SQLite(t))
 	must(client.DeclareExchange(ctx, "events", jobs.Topic))
 	enqueue(t, client, "running")
-	running := next(t, consume(t, client, worker.ConsumeConfig{})).Context()
+	running := testdb.Next(t, testdb.Consume(t, client, worker.ConsumeConfig{})).Context()
 	hugeBytes := make([]byte, 128*mib)
 	huge, ids, patterns := strings.Repeat("x", len(hugeBytes)), make([]int64, jobs.MaxParents+1), make([]string, 10*jobs.MaxBindings)
 	for i := range ids {
@@ -113,7 +113,7 @@ func TestAWorkersMemoryIsBoundedInBytes(t *testing.T) {
 		}
 		return nil
 	})
-	background(t, w.Run)
+	testdb.Background(t, w.Run)
 	highest := 0.0
 	for done := range total {
 		awaitCount(t, client, done, jobs.Done)

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/warren-queue/warren/internal/testdb"
 	"github.com/warren-queue/warren/jobs"
 	"github.com/warren-queue/warren/worker"
 )
@@ -243,20 +244,20 @@ func TestConfirmedChangesSurviveAPowerCut(t *testing.T) {
 		must(client.Cancel(ctx, id))
 		survives(id, jobs.Cancelled)
 
-		consumer := consume(t, client, worker.ConsumeConfig{})
+		consumer := testdb.Consume(t, client, worker.ConsumeConfig{})
 		id = enqueue(t, client, "rejected")
-		must(next(t, consumer).Reject(ctx, nil))
+		must(testdb.Next(t, consumer).Reject(ctx, nil))
 		survives(id, jobs.Dead)
 
 		id = enqueue(t, client, "with a result")
-		delivery := next(t, consumer)
+		delivery := testdb.Next(t, consumer)
 		must(worker.SetResult(delivery.Context(), 1))
 		must(delivery.Ack(ctx))
 		survives(id, jobs.Done)
 
 		for _, option := range []jobs.Option{jobs.Attempts(1), jobs.Unique("key"), jobs.OrderKey("key"), jobs.After(id)} {
 			id = enqueue(t, client, "must not repeat", option)
-			delivery = next(t, consumer)
+			delivery = testdb.Next(t, consumer)
 			survives(id, jobs.Running)
 			must(delivery.Ack(ctx))
 			survives(id, jobs.Done)
@@ -272,10 +273,10 @@ func TestAJobIsOnDiskBeforeItStarts(t *testing.T) {
 		client := d.client(t)
 		producer := newPeer(client)
 		defer producer.stop()
-		consumer := consume(t, client, worker.ConsumeConfig{})
+		consumer := testdb.Consume(t, client, worker.ConsumeConfig{})
 		producer.deaf.Store(true)
 		id := enqueue(t, producer.client, "")
-		next(t, consumer)
+		testdb.Next(t, consumer)
 		if _, err := d.afterCut(dropAll).client(t).Get(t.Context(), id); err != nil {
 			t.Errorf("a job has started, and after a power cut its id is free again: %v", err)
 		}

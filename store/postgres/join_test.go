@@ -50,7 +50,7 @@ func setup(t *testing.T) (at string, client *jobs.Client, begin func() applicati
 func TestEnqueueAndAckInEveryKindOfTransaction(t *testing.T) {
 	at, client, begin := setup(t)
 	pool := testdb.Open(t, at).SQL()
-	consumer := consume(t, testdb.Client(t, at), worker.ConsumeConfig{Prefetch: 1})
+	consumer := testdb.Consume(t, testdb.Client(t, at), worker.ConsumeConfig{Prefetch: 1})
 	for name, begin := range map[string]func() application{
 		"database/sql": begin,
 		"serializable": func() application { return beginSQL(t, pool, sql.LevelSerializable) },
@@ -73,7 +73,7 @@ func TestEnqueueAndAckInEveryKindOfTransaction(t *testing.T) {
 		app = begin()
 		kept := enqueue(t, client, payload, append(options, app.in())...)
 		ok(app.commit())
-		d := next(t, consumer) // which also shows that the last one's ack made room
+		d := testdb.Next(t, consumer) // which also shows that the last one's ack made room
 		if d.ID != kept.ID || string(d.Payload) != payload || d.Headers["h"] != `"\` {
 			t.Fatalf("%s: got %+v, want job %d", name, d.Info, kept.ID)
 		}
@@ -94,8 +94,8 @@ func TestAnOpenTransactionStallsNothing(t *testing.T) {
 	at, client, begin := setup(t)
 	ok(client.DeclareQueue(t.Context(), "task", jobs.KeyConcurrency(1), jobs.MaxLength(100)))
 	parent := enqueue(t, client, "acked by the open transaction")
-	consumer := consume(t, client, worker.ConsumeConfig{Prefetch: 1})
-	d, app := next(t, consumer), begin()
+	consumer := testdb.Consume(t, client, worker.ConsumeConfig{Prefetch: 1})
+	d, app := testdb.Next(t, consumer), begin()
 	keys := []jobs.Option{jobs.OrderKey("k"), jobs.LimitKey("k")}
 	child := enqueue(t, client, "child", append(keys, jobs.After(parent.ID), app.in())...)
 	enqueue(t, client, "in a new queue", jobs.Queue("new"), app.in())
@@ -121,7 +121,7 @@ func TestATransactionSeesItsOwnJobsAndAcks(t *testing.T) {
 	_, client, begin := setup(t)
 	ok(client.DeclareQueue(t.Context(), "task", jobs.MaxLength(2)))
 	running := enqueue(t, client, "running", jobs.Unique("chain"))
-	d, app := next(t, consume(t, client, worker.ConsumeConfig{Prefetch: 1})), begin()
+	d, app := testdb.Next(t, testdb.Consume(t, client, worker.ConsumeConfig{Prefetch: 1})), begin()
 	ok(client.PauseQueue(t.Context(), "task"))
 	if twin := enqueue(t, client, "too early", jobs.Unique("chain"), app.in()); !twin.Duplicate || twin.ID != running.ID {
 		t.Errorf("before the ack, got %+v", twin)
@@ -170,8 +170,8 @@ func TestWhatChangesBeforeTheCommit(t *testing.T) {
 	ctx := t.Context()
 	done, bounced := enqueue(t, client, "done"), enqueue(t, client, "old", jobs.Unique("b"), jobs.Debounce(time.Microsecond))
 	cancelled, waiting := enqueue(t, client, "cancelled", jobs.In(time.Hour)), enqueue(t, client, "old", jobs.Unique("w"), jobs.Debounce(time.Hour))
-	consumer := consume(t, client, worker.ConsumeConfig{Prefetch: 1})
-	first := next(t, consumer)
+	consumer := testdb.Consume(t, client, worker.ConsumeConfig{Prefetch: 1})
+	first := testdb.Next(t, consumer)
 	ok(errors.Join(client.PauseQueue(ctx, "task"), first.Ack(ctx), client.DeclareQueue(ctx, "small", jobs.MaxLength(1))))
 
 	app := begin()
@@ -184,7 +184,7 @@ func TestWhatChangesBeforeTheCommit(t *testing.T) {
 	}
 	enqueue(t, client, "fills the queue", jobs.Queue("small"))
 	ok(errors.Join(client.Delete(ctx, done.ID), client.Cancel(ctx, cancelled.ID), client.ResumeQueue(ctx, "task")))
-	started := next(t, consumer)
+	started := testdb.Next(t, consumer)
 	ok(errors.Join(client.PauseQueue(ctx, "task"), app.commit(), started.Ack(ctx)))
 
 	wantState(t, client, afterDone.ID, jobs.Ready)
@@ -221,9 +221,9 @@ func TestALargeGraphIsAdmittedWhole(t *testing.T) {
 func TestACommittedAckBeatsTheLossOfItsLease(t *testing.T) {
 	at, client, begin := setup(t)
 	id := enqueue(t, client, "pay").ID
-	consumer := consume(t, client, worker.ConsumeConfig{})
+	consumer := testdb.Consume(t, client, worker.ConsumeConfig{})
 	app := begin()
-	ok(worker.AckIn(next(t, consumer).Context(), app.tx))
+	ok(worker.AckIn(testdb.Next(t, consumer).Context(), app.tx))
 
 	// This writer began before the commit, so it has not seen the post.
 	tx := beginWriting(t, testdb.Open(t, at), false)

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"flag"
 	"log/slog"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/warren-queue/warren/internal/testdb"
 	"github.com/warren-queue/warren/jobs"
@@ -66,41 +64,10 @@ func work(t *testing.T, client *jobs.Client, config worker.Config, handle func(c
 	}
 	w := worker.New(client, config)
 	worker.Handle(w, task, handle)
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := w.Run(ctx); err != nil {
-			t.Error(err)
-		}
-	})
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
-	t.Cleanup(stop)
-	return stop
+	return testdb.Background(t, w.Run)
 }
 
 func succeed(context.Context, *jobs.Job[string]) error { return nil }
-
-// consume takes tasks until the test ends.
-func consume(t *testing.T, client *jobs.Client, config worker.ConsumeConfig) *worker.Consumer {
-	config.Logger = quiet
-	consumer := must(worker.Consume(t.Context(), client, config, "task"))
-	t.Cleanup(func() { ok(consumer.Close()) })
-	return consumer
-}
-
-func next(t *testing.T, consumer *worker.Consumer) *worker.Delivery {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	d, err := consumer.Next(ctx)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return d
-}
 
 // beginWriting waits its turn, since an engine writes now and then by itself.
 func beginWriting(t *testing.T, db store.Store, alone bool) store.Tx {

@@ -28,9 +28,9 @@ func TestWorkersKeepTheirJobsThroughOutages(t *testing.T) {
 			server := testdb.NewServer(t)
 			link := newLink(t, server.URL())
 			client := testdb.Client(t, link.url)
-			holder := consume(t, client, worker.ConsumeConfig{Prefetch: 1, Lease: time.Minute})
+			holder := testdb.Consume(t, client, worker.ConsumeConfig{Prefetch: 1, Lease: time.Minute})
 			id := enqueue(t, client, "").ID
-			d := next(t, holder)
+			d := testdb.Next(t, holder)
 			startRival := func() {
 				rival := testdb.Client(t, server.URL())
 				work(t, rival, worker.Config{}, succeed)
@@ -70,9 +70,9 @@ func TestACutOffWorkerLosesItsJobsWhenItsLeaseEnds(t *testing.T) {
 	link := newLink(t, server.URL())
 	client := testdb.Client(t, link.url)
 	const lease = 2 * time.Second
-	holder := consume(t, client, worker.ConsumeConfig{Lease: lease})
+	holder := testdb.Consume(t, client, worker.ConsumeConfig{Lease: lease})
 	id := enqueue(t, client, "").ID
-	d := next(t, holder)
+	d := testdb.Next(t, holder)
 	frozen := beginWriting(t, testdb.Open(t, link.url), false) // the server must end this, or nobody could run alone
 	defer frozen.Rollback()
 	link.block()
@@ -93,10 +93,10 @@ func TestBehindAPoolerOnlyTheLeaseDecides(t *testing.T) {
 	t.Parallel()
 	server := testdb.NewServer(t)
 	pooled := testdb.Client(t, server.Pooler(t, 2))
-	holder := consume(t, pooled, worker.ConsumeConfig{Prefetch: 1, Lease: time.Minute})
+	holder := testdb.Consume(t, pooled, worker.ConsumeConfig{Prefetch: 1, Lease: time.Minute})
 	direct := testdb.Client(t, server.URL())
 	enqueue(t, direct, "found by polling")
-	d := next(t, holder)
+	d := testdb.Next(t, holder)
 	work(t, direct, worker.Config{}, succeed)
 	must(direct.Wait(t.Context(), enqueue(t, pooled, "for the direct worker").ID))
 	time.Sleep(1200 * time.Millisecond) // long enough for a missing lock to count
