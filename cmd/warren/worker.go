@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warren-queue/warren/internal/address"
 	"github.com/warren-queue/warren/internal/command"
 	"github.com/warren-queue/warren/internal/human"
 	"github.com/warren-queue/warren/internal/rules"
@@ -131,11 +132,11 @@ func (w *commandWorker) run(ctx context.Context, queues, commandLine []string) e
 }
 
 // absolute makes an address hold for a command that changes its directory.
-func absolute(address string) (string, error) {
-	if strings.Contains(address, "://") {
-		return address, nil
+func absolute(at string) (string, error) {
+	if address.IsPostgres(at) {
+		return at, nil
 	}
-	return filepath.Abs(address)
+	return filepath.Abs(at)
 }
 
 func logSuccess(logger *slog.Logger) worker.Middleware {
