@@ -14,6 +14,7 @@ import (
 
 	"github.com/warren-queue/warren/internal/command"
 	"github.com/warren-queue/warren/internal/human"
+	"github.com/warren-queue/warren/internal/redact"
 	"github.com/warren-queue/warren/jobs"
 )
 
@@ -47,7 +48,7 @@ func run(args []string) int {
 	case errors.Is(err, context.Canceled) && !errors.Is(err, jobs.ErrOutcomeUnknown):
 		err = errInterrupted
 	}
-	fmt.Fprintln(os.Stderr, "warren:", human.Text(err.Error()))
+	fmt.Fprintln(os.Stderr, "warren:", human.Text(redact.Quoted(err.Error())))
 	if _, misused := errors.AsType[usageError](err); misused || !a.started || errors.Is(err, jobs.ErrInvalid) {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage
