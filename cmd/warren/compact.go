@@ -23,10 +23,10 @@ new jobs. Writers wait while a SQLite file is rewritten.`,
 		RunE: a.withClient(func(ctx context.Context, client *jobs.Client, _ []string) error {
 			before, name := sizeOnDisk(a.address()), address.Display(a.address())
 			err := a.spin("Compacting", func() error { return client.Store().Compact(ctx) })
-			if before == 0 {
-				return a.sayUnless(err, "Compacted %s.", name)
+			if after := sizeOnDisk(a.address()); after < before {
+				return a.sayUnless(err, "Compacted %s from %s to %s.", name, humanize.Bytes(before), humanize.Bytes(after))
 			}
-			return a.sayUnless(err, "Compacted %s from %s to %s.", name, humanize.Bytes(before), humanize.Bytes(sizeOnDisk(a.address())))
+			return a.sayUnless(err, "Compacted %s.", name)
 		}),
 	}
 }

@@ -104,10 +104,17 @@ func (a *app) sayNextRun(ctx context.Context, client *jobs.Client, name string) 
 		case s.Paused:
 			a.say("Saved the schedule %s, which is paused.", name)
 		default:
-			a.say("Saved the schedule %s. It next fires at %s, if a worker is running.", name, human.Time(s.NextRun, time.Now()))
+			next := s.NextRun.In(zoneOf(s.Cron))
+			a.say("Saved the schedule %s. It next fires at %s (%s), if a worker is running.", name, next.Format(time.DateTime+" MST"), relative(next))
 		}
 	}
 	return err
+}
+
+// zoneOf returns the zone of a valid schedule, which its spec may name.
+func zoneOf(cron jobs.Cron) *time.Location {
+	next, _ := cron.Next(time.Now())
+	return next.Location()
 }
 
 func cronNextCommand(a *app) *cobra.Command {
@@ -181,14 +188,11 @@ type scheduleJSON struct {
 var scheduleListing = listing[jobs.ScheduleInfo]{
 	columns: []column{words("NAME"), words("SPEC"), words("ZONE"), words("QUEUE"), words("NEXT"), words("LAST"), prose("PAYLOAD")},
 	row: func(s jobs.ScheduleInfo) []string {
-		last, zone := "never", s.Zone
+		last := "never"
 		if !s.LastRun.IsZero() {
 			last = relative(s.LastRun) + ", job " + strconv.FormatInt(s.LastJob, 10)
 		}
-		if next, err := s.Next(time.Now()); err == nil { // the spec may name the zone
-			zone = next.Location().String()
-		}
-		return []string{s.Name, s.Spec, zone, s.Queue, cmp.Or(relative(s.NextRun), "paused"), last, preview(s.Payload)}
+		return []string{s.Name, s.Spec, zoneOf(s.Cron).String(), s.Queue, cmp.Or(relative(s.NextRun), "paused"), last, preview(s.Payload)}
 	},
 	json: func(s jobs.ScheduleInfo) any {
 		return scheduleJSON{
