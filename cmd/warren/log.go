@@ -19,7 +19,7 @@ func (a *app) logger() *slog.Logger {
 	if isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" && runtime.GOOS != "windows" {
 		out, options.NoColor = overBar{}, os.Getenv("NO_COLOR") != ""
 	}
-	return slog.New(tint.NewHandler(out, options))
+	return slog.New(tint.NewTextHandler(out, options))
 }
 
 // overBar writes a line to the terminal in place of any progress bar.
