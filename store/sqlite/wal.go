@@ -1,11 +1,13 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren-queue/warren/internal/sqlstore"
@@ -19,6 +21,8 @@ const (
 	logLimit = 64 << 20
 	// checkEvery spares most commits a look at the files.
 	checkEvery = 50 * time.Millisecond
+	// syncAheadAfter is how many commits may pass with no sync before one is started in the background.
+	syncAheadAfter = 64
 )
 
 // writeAheadLog syncs SQLite's log, which is all that synchronous=FULL adds to
@@ -32,8 +36,10 @@ type writeAheadLog struct {
 	located time.Time // when the files were last seen in their place
 
 	// One sync runs at a time, since the kernel reports a failure to only one of those that overlap.
-	turn    chan struct{}
-	suspect bool // a sync failed, so the kernel may have dropped what it could not write
+	turn     chan struct{}
+	suspect  bool  // a sync failed, so the kernel may have dropped what it could not write
+	untold   error // the failure of a sync that nobody waited for
+	unsynced atomic.Int64
 }
 
 func openLog(f file) (*writeAheadLog, error) {
@@ -52,7 +58,31 @@ func (db *DB) Sync() error {
 	l := db.log
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
-	if db.closed.Load() {
+	err := cmp.Or(l.untold, db.syncInTurn())
+	l.untold = nil
+	return err
+}
+
+// syncAhead writes the log out beside a writer that waits for no sync, which
+// would otherwise stand still at each checkpoint while all of it is written.
+func (db *DB) syncAhead() {
+	l := db.log
+	if l.file == nil || l.unsynced.Add(1) < syncAheadAfter {
+		return
+	}
+	select {
+	case l.turn <- struct{}{}:
+		go func() {
+			l.untold = cmp.Or(l.untold, db.syncInTurn())
+			<-l.turn
+		}()
+	default:
+	}
+}
+
+func (db *DB) syncInTurn() error {
+	l := db.log
+	if l.unsynced.Store(0); db.closed.Load() {
 		return store.ErrClosed
 	}
 	if l.suspect {

@@ -70,8 +70,8 @@ func connect(ctx context.Context, connector driver.Connector) (driverConn, error
 }
 
 func openWriter(ctx context.Context, f file) (*writer, error) {
-	// A commit does not sync; see writeAheadLog.
-	connector, err := f.connector(url.Values{}, "synchronous(NORMAL)", "temp_store(MEMORY)", "cache_size(-16384)",
+	// A commit does not sync; see writeAheadLog. The cache is modest, because a commit that has rebalanced a tree scans all of it.
+	connector, err := f.connector(url.Values{}, "synchronous(NORMAL)", "temp_store(MEMORY)", "cache_size(-8192)",
 		fmt.Sprintf("wal_autocheckpoint(%d)", checkpointBytes/pageSize), fmt.Sprintf("journal_size_limit(%d)", logLimit/2))
 	if err != nil {
 		return nil, err
@@ -205,6 +205,7 @@ func (db *DB) endWrite(t *tx, keep bool) (err error) {
 	w.known, w.dataVersion, w.revision, w.lastID = versionErr == nil, version, t.Revision(), t.lastID
 	w.idleSince = time.Now()
 	db.log.committed(w)
+	db.syncAhead()
 	return nil
 }
 
