@@ -28,7 +28,7 @@ type Delivery struct {
 // jobContext carries its delivery without another allocation.
 type jobContext struct {
 	context.Context
-	delivery        *Delivery
+	delivery *Delivery
 }
 
 type deliveryKey struct{}
