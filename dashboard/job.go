@@ -13,13 +13,12 @@ const maxListed = 50
 
 // idList is the start of a list of jobs.
 type idList struct {
-	IDs         []int64
-	Total, More int64
+	IDs  []int64
+	More bool
 }
 
 func newIDList(ids []int64) idList {
-	shown := min(len(ids), maxListed)
-	return idList{IDs: ids[:shown], Total: int64(len(ids)), More: int64(len(ids) - shown)}
+	return idList{IDs: ids[:min(len(ids), maxListed)], More: len(ids) > maxListed}
 }
 
 type jobData struct {
@@ -51,7 +50,7 @@ func (v *visit) job(id int64, download string) error {
 		return nil
 	}
 	why, whyErr := v.client.Why(v.ctx, id)
-	parents, dependents, err := v.client.Dependencies(v.ctx, id)
+	parents, dependents, err := v.client.FirstDependencies(v.ctx, id, maxListed+1)
 	if err = cmp.Or(whyErr, err); err != nil {
 		return err
 	}

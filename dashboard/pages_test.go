@@ -162,3 +162,21 @@ func TestBadParametersAreNamed(t *testing.T) {
 		}
 	})
 }
+
+func TestAWideFanInListsOnlyItsFirstJobs(t *testing.T) {
+	each(t, func(f fixture) {
+		root := f.enqueue("root", "")
+		receipts, err := jobs.Define[string]("part").EnqueueMany(f.Context(), f.client, make([]string, 1200), jobs.After(root))
+		f.must(err)
+		var parts []int64
+		for _, receipt := range receipts {
+			parts = append(parts, receipt.ID)
+		}
+		last := f.enqueue("sum", "", jobs.After(parts...))
+		f.get(fmt.Sprint("/jobs/", root)).shows("Runs before 2 3", "50 51 and more")
+		f.get(fmt.Sprint("/jobs/", last)).shows("Runs after 2 3", "50 51 and more", "waiting for job 2 (and for 1199 more)")
+		if parents, _, err := f.client.FirstDependencies(f.Context(), last, 3); err != nil || !slices.Equal(parents, parts[:3]) {
+			t.Errorf("the first three parents are %v, %v", parents, err)
+		}
+	})
+}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren-queue/warren/internal/codec"
+	"github.com/warren-queue/warren/internal/rules"
 	"github.com/warren-queue/warren/store"
 )
 
@@ -54,6 +55,25 @@ func decodeResult[R any](id int64, data []byte) (result R, err error) {
 		}
 	}
 	return result, nil
+}
+
+// FirstDependencies is Dependencies for only the lowest ids, up to limit of each sort.
+func (c *Client) FirstDependencies(ctx context.Context, id int64, limit int) (parents, dependents []int64, err error) {
+	if err := rules.NotNegative("the limit", limit); err != nil {
+		return nil, nil, err
+	}
+	err = c.store.Read(ctx, func(r store.Reader) error {
+		if _, err := readJob(r, id); err != nil {
+			return err
+		}
+		below, belowErr := r.SomeDependents([]int64{id}, 0, limit)
+		for _, d := range below {
+			dependents = append(dependents, d.Child)
+		}
+		parents, err = r.SomeParents(id, false, limit)
+		return errors.Join(belowErr, err)
+	})
+	return parents, dependents, err
 }
 
 // Parent is how a job that another depends on ended.

@@ -108,39 +108,25 @@ func (x *explainer) holder() error {
 }
 
 // parents names a parent that holds the job, preferring one that needs an operator.
+// It looks only at the first of them; a later dead one shows once those have ended.
 func (x *explainer) parents() error {
-	if x.job.Marks.Unmet == 0 {
+	unmet := x.job.Marks.Unmet
+	if unmet == 0 {
 		return nil
 	}
-	dependencies, err := x.Parents([]int64{x.job.ID})
-	var ids []int64
-	for _, d := range dependencies {
-		if !d.Met {
-			ids = append(ids, d.Parent)
-		}
-	}
-	if err != nil {
+	ids, idsErr := x.SomeParents(x.job.ID, true, 2*stepSize)
+	parents, err := x.Jobs(ids)
+	if err = cmp.Or(idsErr, err); err != nil || len(parents) == 0 {
 		return err
 	}
 	others := ""
-	if len(ids) > 1 {
-		others = fmt.Sprintf(" (and for %d more)", len(ids)-1)
+	if unmet > 1 {
+		others = fmt.Sprintf(" (and for %d more)", unmet-1)
 	}
-	var first *store.Job
-	for part := range slices.Chunk(ids, stepSize) {
-		parents, err := x.Jobs(part)
-		if err != nil {
-			return err
-		}
-		for _, parent := range parents {
-			if first = cmp.Or(first, parent); parent.State == Dead || parent.State == Cancelled {
-				x.say("waiting for job %d%s, which is %s: retry it to let this job run", parent.ID, others, parent.State)
-				return nil
-			}
-		}
-	}
-	if first != nil {
-		x.say("waiting for job %d%s, which is %s", first.ID, others, first.State)
+	if i := slices.IndexFunc(parents, func(p *store.Job) bool { return p.State == Dead || p.State == Cancelled }); i >= 0 {
+		x.say("waiting for job %d%s, which is %s: retry it to let this job run", parents[i].ID, others, parents[i].State)
+	} else {
+		x.say("waiting for job %d%s, which is %s", parents[0].ID, others, parents[0].State)
 	}
 	return nil
 }

@@ -119,6 +119,8 @@ type Reader interface {
 	SomeDependents(parents []int64, above int64, limit int) ([]Dependency, error)
 	// Parents returns the dependencies of these children.
 	Parents(children []int64) ([]Dependency, error)
+	// SomeParents returns a child's lowest parents, in order: up to limit, and with unmet only those that still hold it.
+	SomeParents(child int64, unmet bool, limit int) ([]int64, error)
 
 	// Queues returns the named queues, or all in name order if names is nil.
 	Queues(names []string) ([]Queue, error)

@@ -41,6 +41,8 @@ func dependencies(s *suite) {
 		s.equal("Dependents", got, all)
 		s.equal("SomeDependents", must(r.SomeDependents([]int64{1}, 4, 1)), all[1:2])
 		s.equal("Parents", must(r.Parents([]int64{5})), []store.Dependency{all[1], all[3]})
+		s.equal("the first parent", must(r.SomeParents(5, false, 1)), []int64{1})
+		s.equal("the first unmet parent", must(r.SomeParents(5, true, 1)), []int64{2})
 	})
 }
 
