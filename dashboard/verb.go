@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/warren-queue/warren/internal/engine"
 	"github.com/warren-queue/warren/jobs"
 )
 
@@ -21,11 +22,11 @@ type verb struct {
 
 var (
 	retry = verb{"retry", "Retry", "Dead and cancelled jobs join the back of their queue with fresh attempts. Scheduled ones become due now.",
-		[]jobs.State{jobs.Scheduled, jobs.Dead, jobs.Cancelled}, (*jobs.Client).Retry, (*jobs.Client).RetryAll}
+		engine.Retry.AppliesTo(), (*jobs.Client).Retry, (*jobs.Client).RetryAll}
 	cancel = verb{"cancel", "Cancel", "Running jobs are told to stop, and jobs that depend on these are cancelled too. A cancelled job can be retried.",
-		[]jobs.State{jobs.Scheduled, jobs.Blocked, jobs.Ready, jobs.Running}, (*jobs.Client).Cancel, (*jobs.Client).CancelAll}
+		engine.Cancel.AppliesTo(), (*jobs.Client).Cancel, (*jobs.Client).CancelAll}
 	remove = verb{"delete", "Delete", "This cannot be undone. Running jobs stay, and jobs that wait for a deleted one are cancelled.",
-		[]jobs.State{jobs.Scheduled, jobs.Blocked, jobs.Ready, jobs.Done, jobs.Dead, jobs.Cancelled}, (*jobs.Client).Delete, (*jobs.Client).DeleteAll}
+		engine.Delete.AppliesTo(), (*jobs.Client).Delete, (*jobs.Client).DeleteAll}
 
 	verbs = []verb{retry, cancel, remove}
 )
