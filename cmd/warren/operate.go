@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/warren-queue/warren/internal/engine"
 	"github.com/warren-queue/warren/internal/human"
 	"github.com/warren-queue/warren/jobs"
 )
@@ -14,6 +17,7 @@ import (
 // operation is retry, cancel or delete: an action on the jobs that ids or a filter name.
 type operation struct {
 	bulk
+	change   engine.Verb
 	byID     func(*jobs.Client, context.Context, ...int64) error
 	byFilter func(*jobs.Client, context.Context, jobs.Filter, ...jobs.BulkOption) (jobs.Report, error)
 	filter   jobs.Filter
@@ -23,7 +27,7 @@ type operation struct {
 var deleting = verb{"Delete", "Deleting", "Deleted"}
 
 func retryCommand(a *app) *cobra.Command {
-	o := &operation{bulk: bulk{app: a, verb: verb{"Retry", "Retrying", "Retried"}}, byID: (*jobs.Client).Retry, byFilter: (*jobs.Client).RetryAll}
+	o := &operation{bulk: bulk{app: a, verb: verb{"Retry", "Retrying", "Retried"}}, change: engine.Retry, byID: (*jobs.Client).Retry, byFilter: (*jobs.Client).RetryAll}
 	cmd := o.command(&cobra.Command{
 		Use:   "retry [ID...]",
 		Short: "Run dead or cancelled jobs again, or scheduled ones now",
@@ -38,7 +42,7 @@ make scheduled ones due now. A filter with no --state selects dead jobs.`,
 }
 
 func cancelCommand(a *app) *cobra.Command {
-	o := &operation{bulk: bulk{app: a, verb: verb{"Cancel", "Cancelling", "Cancelled"}}, byID: (*jobs.Client).Cancel, byFilter: (*jobs.Client).CancelAll}
+	o := &operation{bulk: bulk{app: a, verb: verb{"Cancel", "Cancelling", "Cancelled"}}, change: engine.Cancel, byID: (*jobs.Client).Cancel, byFilter: (*jobs.Client).CancelAll}
 	return o.command(&cobra.Command{
 		Use:   "cancel [ID...]",
 		Short: "Cancel unfinished jobs, running ones too",
@@ -50,7 +54,7 @@ stop, in whichever process it runs, and is not retried.`,
 }
 
 func deleteCommand(a *app) *cobra.Command {
-	o := &operation{bulk: bulk{app: a, verb: deleting}, byID: (*jobs.Client).Delete, byFilter: (*jobs.Client).DeleteAll}
+	o := &operation{bulk: bulk{app: a, verb: deleting}, change: engine.Delete, byID: (*jobs.Client).Delete, byFilter: (*jobs.Client).DeleteAll}
 	return o.command(&cobra.Command{
 		Use:   "delete [ID...]",
 		Short: "Delete jobs that are not running",
@@ -71,8 +75,8 @@ func (o *operation) command(cmd *cobra.Command) *cobra.Command {
 			return usage("name the jobs by id, or with --queue, --kind, --state, --search or --group")
 		case len(args) > 0 && filtered:
 			return usage("give ids or a filter, not both")
-		case len(args) > 0 && given(cmd, "dry-run", "limit", "newest", "spread"):
-			return usage("--dry-run, --limit, --newest and --spread go with a filter, not with ids")
+		case len(args) > 0 && given(cmd, "limit", "newest", "spread"):
+			return usage("--limit, --newest and --spread go with a filter, not with ids")
 		}
 		return nil
 	}
@@ -86,11 +90,32 @@ func (o *operation) command(cmd *cobra.Command) *cobra.Command {
 }
 
 func (o *operation) onIDs(ctx context.Context, client *jobs.Client, ids []int64) error {
+	if o.dryRun {
+		return o.rehearse(ctx, client, ids)
+	}
 	if err := o.byID(client, ctx, ids...); err != nil {
 		return err
 	}
 	count := int64(len(ids))
 	return o.app.report(bulkJSON{Matched: count, Changed: count}, "%s %s.", o.done, human.Count(count, "job"))
+}
+
+// rehearse counts the jobs that would change, and fails for the others as the action would.
+func (o *operation) rehearse(ctx context.Context, client *jobs.Client, ids []int64) error {
+	var refusals []error
+	for _, id := range ids {
+		switch job, err := client.Get(ctx, id); {
+		case errors.Is(err, jobs.ErrNotFound):
+			refusals = append(refusals, err)
+		case err != nil:
+			return err
+		case !slices.Contains(o.change.AppliesTo(), job.State):
+			refusals = append(refusals, fmt.Errorf("job %d is %s, so it cannot be %s", id, job.State, o.change))
+		}
+	}
+	count := int64(len(ids) - len(refusals))
+	_, err := o.approve(ctx, count, human.Count(count, "job"))
+	return errors.Join(append(refusals, err)...)
 }
 
 func (o *operation) onFilter(ctx context.Context, client *jobs.Client) error {
