@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,9 +26,6 @@ type app struct {
 	opened  []io.Closer
 	abort   atomic.Pointer[func()]
 }
-
-// address returns where the database is. Show it only through address.Display.
-func (a *app) address() string { return cmp.Or(a.db, os.Getenv("WARREN_DB"), "warren.db") }
 
 // open opens the database, which must exist, until the command ends.
 func (a *app) open(ctx context.Context) (*jobs.Client, error) {

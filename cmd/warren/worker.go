@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/warren-queue/warren/internal/address"
 	"github.com/warren-queue/warren/internal/command"
 	"github.com/warren-queue/warren/internal/human"
 	"github.com/warren-queue/warren/internal/rules"
@@ -86,7 +85,7 @@ func checkWorkerArgs(cmd *cobra.Command, args []string) error {
 }
 
 func (w *commandWorker) run(ctx context.Context, queues, commandLine []string) error {
-	database, err := absolute(w.app.address())
+	database, err := w.app.addressForCommands()
 	if err != nil {
 		return err
 	}
@@ -129,14 +128,6 @@ func (w *commandWorker) run(ctx context.Context, queues, commandLine []string) e
 		return err
 	}
 	return errInterrupted
-}
-
-// absolute makes an address hold for a command that changes its directory.
-func absolute(at string) (string, error) {
-	if address.IsPostgres(at) {
-		return at, nil
-	}
-	return filepath.Abs(at)
 }
 
 func logSuccess(logger *slog.Logger) worker.Middleware {
