@@ -19,7 +19,7 @@ func checkCommand(a *app) *cobra.Command {
 if there is any. It reads everything, and is safe while workers run.`,
 		Example: `  warren check
   warren --db backup.db check`,
-		Args: cobra.NoArgs,
+		Args: operands,
 		RunE: a.withClient(func(ctx context.Context, client *jobs.Client, _ []string) error {
 			var problems []string
 			err := a.spin("Checking", func() (err error) {

@@ -8,7 +8,7 @@ import (
 )
 
 func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
-	if cmd.Name() == "completion" { // cobra's own
+	if cmd.Name() == "completion" || cmd.Name() == "help" { // cobra's own
 		return
 	}
 	visit(cmd)

@@ -19,7 +19,7 @@ func compactCommand(a *app) *cobra.Command {
 new jobs. Writers wait while a SQLite file is rewritten.`,
 		Example: `  warren delete --state done --yes
   warren compact`,
-		Args: cobra.NoArgs,
+		Args: operands,
 		RunE: a.withClient(func(ctx context.Context, client *jobs.Client, _ []string) error {
 			before, name := sizeOnDisk(a.address()), address.Display(a.address())
 			err := a.spin("Compacting", func() error { return client.Store().Compact(ctx) })

@@ -30,7 +30,7 @@ func cronCommand(a *app) *cobra.Command {
 			Use:     "list",
 			Short:   "List schedules with their next and last runs",
 			Example: "  warren cron list",
-			Args:    cobra.NoArgs,
+			Args:    operands,
 			RunE:    printAll(a, scheduleListing, (*jobs.Client).Schedules),
 		},
 		cronNextCommand(a),

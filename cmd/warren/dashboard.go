@@ -35,7 +35,7 @@ for it as a password, with any user name.`,
 		Example: `  warren dashboard
   warren dashboard --read-only --addr 127.0.0.1:9000
   curl -H "Authorization: Bearer $WARREN_TOKEN" http://127.0.0.1:7878/metrics`,
-		Args: cobra.NoArgs,
+		Args: operands,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			client, err := a.open(cmd.Context())
 			if err != nil {

@@ -30,7 +30,7 @@ thumbnails, and reports on a schedule. It prints the link to their dashboard.
 Ctrl-C stops it and removes the file. It never touches --db or WARREN_DB.`,
 		Example: `  warren demo
   warren demo --for 30s --addr 127.0.0.1:7878`,
-		Args: cobra.NoArgs,
+		Args: operands,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			site, err := a.listen(addr)
 			if err != nil {

@@ -18,7 +18,7 @@ func errorsCommand(a *app) *cobra.Command {
 largest group first. Give a group's id to --group of list, retry or delete.`,
 		Example: `  warren errors --queue welcome
   warren retry --group 3402238036172164 --spread 10m`,
-		Args: cobra.NoArgs,
+		Args: operands,
 		RunE: a.withClient(func(ctx context.Context, client *jobs.Client, _ []string) error {
 			groups, err := client.ErrorGroups(ctx, filter)
 			if err != nil {

@@ -22,7 +22,7 @@ func exchangeCommand(a *app) *cobra.Command {
 			Use:     "list",
 			Short:   "List exchanges and their bindings",
 			Example: "  warren exchange list",
-			Args:    cobra.NoArgs,
+			Args:    operands,
 			RunE:    printAll(a, exchangeListing, (*jobs.Client).Exchanges),
 		},
 		a.onName(exchangeNames, (*jobs.Client).DeleteExchange, "Deleted the exchange %s.", &cobra.Command{

@@ -105,16 +105,3 @@ func parseIDs(texts []string) (ids []int64, err error) {
 	}
 	return ids, err
 }
-
-// operands checks the number of arguments against the command's Use line, in
-// which [X] is optional and X... repeats, so that an error can name what is missing.
-func operands(cmd *cobra.Command, args []string) error {
-	names := strings.Fields(cmd.Use)[1:]
-	switch {
-	case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
-		return usage("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
-	case len(args) > len(names) && !strings.Contains(cmd.Use, "..."):
-		return usage("%.64q is one argument too many; put quotes around text that has spaces or a *", args[len(names)])
-	}
-	return nil
-}

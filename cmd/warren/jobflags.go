@@ -46,7 +46,6 @@ func (f *jobFlags) addCommon(a *app, cmd *cobra.Command, defaultKind string) {
 	cmd.Flags().Var(flagFunc(f.addHeader), "header", "add the header `K=V`; may be repeated")
 	addFlag(cmd, "unique", "enqueue nothing while an unfinished job of the queue has this `KEY`", someText, appending(&f.options, jobs.Unique))
 	f.addSwitch(cmd, "unique-payload", "like --unique, with the kind and payload as the key", jobs.UniqueByPayload())
-	cmd.MarkFlagsMutuallyExclusive("unique", "unique-payload")
 	addFlag(cmd, "order-key", "run the jobs that share this `KEY` one at a time, in order", someText, appending(&f.options, jobs.OrderKey))
 	addFlag(cmd, "limit-key", "count it under this `KEY` against the queue's --key-concurrency", someText, appending(&f.options, jobs.LimitKey))
 }
@@ -57,7 +56,6 @@ func (f *jobFlags) addTiming(cmd *cobra.Command) {
 	addFlag(cmd, "in", "delay it by `D`, such as 90s or 2d", human.ParseDuration, appending(&f.options, jobs.In))
 	addFlag(cmd, "at", "delay it until `T`, such as '2027-03-01 09:00'", parseTime, appending(&f.options, jobs.At))
 	addFlag(cmd, "debounce", "delay it by `D`, replacing and postponing a waiting duplicate", human.ParseDuration, appending(&f.options, jobs.Debounce))
-	cmd.MarkFlagsMutuallyExclusive("in", "at", "debounce")
 	addFlag(cmd, "after", "run it once the job `ID` is done; may be repeated, or be a list", parseParents, appending(&f.options, func(ids []int64) jobs.Option { return jobs.After(ids...) }))
 	f.addSwitch(cmd, "any-outcome", "with --after, run it however those jobs end", jobs.AnyOutcome())
 }
@@ -89,5 +87,6 @@ func (f *jobFlags) kind(cmd *cobra.Command, defaultName string) (jobs.Kind[[]byt
 	if err == nil && given(cmd, "any-outcome") && !given(cmd, "after") {
 		err = usage("--any-outcome needs --after")
 	}
-	return jobs.Define[[]byte](name), cmp.Or(err, rules.CheckName("kind name", name), rules.CheckOptions(&store.Options{Headers: f.headers}))
+	return jobs.Define[[]byte](name), cmp.Or(atMostOne(cmd, "unique", "unique-payload"), atMostOne(cmd, "in", "at", "debounce"),
+		err, rules.CheckName("kind name", name), rules.CheckOptions(&store.Options{Headers: f.headers}))
 }

@@ -22,7 +22,7 @@ of each payload; --json has all of it.`,
 		Example: `  warren list --queue welcome --state dead
   warren list --search ada@example.com --newest --limit 10
   warren list --state done --json | jq -r .result`,
-		Args: cobra.NoArgs,
+		Args: operands,
 	}
 	cmd.RunE = a.withClient(func(ctx context.Context, client *jobs.Client, _ []string) error {
 		shortened := !given(cmd, "limit") && !a.json && isTerminal(a.stdout.file)

@@ -56,11 +56,6 @@ func run(args []string) int {
 	return exitFailure
 }
 
-// usageError is a mistake in the command line.
-type usageError struct{ error }
-
-func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 func rootCommand(a *app) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
@@ -90,6 +85,11 @@ The exit code is 0 for success, 1 for failure and 2 for wrong usage.`,
 	}
 	root.InitDefaultCompletionCmd()
 	a.prepare(root)
+	root.SetFlagErrorFunc(explainFlagError)
+	root.InitDefaultHelpCmd()
+	help, _, err := root.Find([]string{"help"})
+	cobra.CheckErr(err)
+	help.Args = helpTopic
 	return root
 }
 
@@ -103,8 +103,8 @@ func (a *app) prepare(cmd *cobra.Command) {
 			}
 			return runE(cmd, args)
 		}
-	} else if cmd.HasParent() { // cobra would answer a mistyped subcommand with help and success
-		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	} else if cmd.HasParent() {
+		cmd.Args, cmd.RunE = noSubcommand, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
 	for _, sub := range cmd.Commands() {
 		a.prepare(sub)

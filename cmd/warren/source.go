@@ -26,7 +26,6 @@ func (f *sourceFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.lines, "lines", false, "with --file, a job for each line of text that is not blank")
 	cmd.Flags().BoolVarP(&f.null, "null", "0", false, "with --file, a job for each item that find -print0 writes")
 	cmd.Flags().BoolVar(&f.whole, "whole", false, "with --file, one job whose payload is the whole file")
-	cmd.MarkFlagsMutuallyExclusive("lines", "null", "whole")
 }
 
 // source is the payloads that a command was given: one, or a file of them.
@@ -39,6 +38,9 @@ type source struct {
 
 // open finds the payloads, given the optional PAYLOAD argument. It validates a regular file whole.
 func (f *sourceFlags) open(a *app, cmd *cobra.Command, argument []string) (*source, error) {
+	if err := atMostOne(cmd, "lines", "null", "whole"); err != nil {
+		return nil, err
+	}
 	switch fromFile := given(cmd, "file"); {
 	case fromFile && len(argument) > 0:
 		return nil, usage("give PAYLOAD or --file, not both")

@@ -19,7 +19,7 @@ func workersCommand(a *app) *cobra.Command {
 died or missed its lease; the next live worker takes its jobs.`,
 		Example: `  warren workers
   warren workers --json | jq .pid`,
-		Args: cobra.NoArgs,
+		Args: operands,
 		RunE: printAll(a, workerListing, (*jobs.Client).Workers),
 	}
 }
