@@ -19,7 +19,11 @@ if need be. A fanout needs no pattern. Quote one that has a * or a #.`,
 		Args:              operands,
 		ValidArgsFunction: a.completeArgs(exchangeNames, queueNames),
 		RunE: a.withClient(func(ctx context.Context, client *jobs.Client, args []string) error {
-			return a.sayUnless(client.Bind(ctx, args[0], args[1], args[2:]...), "Bound the queue %s to %s.", args[1], args[0])
+			reach := ""
+			if len(args) == 2 {
+				reach = " With no pattern it gets every job of a fanout, but otherwise only those whose key is empty."
+			}
+			return a.sayUnless(client.Bind(ctx, args[0], args[1], args[2:]...), "Bound the queue %s to %s.%s", args[1], args[0], reach)
 		}),
 	}
 }

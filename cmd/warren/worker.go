@@ -104,6 +104,9 @@ func (w *commandWorker) run(ctx context.Context, queues, commandLine []string) e
 	}
 
 	logger := w.app.logger()
+	if args := commandLine[1:]; !slices.Contains(args, command.Placeholder) && strings.Contains(strings.Join(args, " "), command.Placeholder) {
+		logger.Warn("{} is replaced only where it is a whole argument, so the payload goes to standard input; for a shell, use: sh -c '... \"$1\"' sh {}")
+	}
 	w.config.Logger, w.config.Name = logger, cmp.Or(w.config.Name, rules.Cut(human.Line(filepath.Base(commandLine[0])), jobs.MaxName))
 	if w.verbose {
 		w.config.Middleware = []worker.Middleware{logSuccess(logger)}
