@@ -58,7 +58,11 @@ func TestTimeToDrainInAQueuesFirstMinute(t *testing.T) {
 			return nil
 		})
 		go func() { stopped <- w.Run(running) }()
-		defer func() { stop(); <-stopped }()
+		defer func() {
+			if stop(); <-stopped != nil {
+				t.Error("the worker failed")
+			}
+		}()
 		testdb.Eventually(t, "the first job is in the history", func() bool {
 			totals, _ := client.Totals(t.Context())
 			return totals["q"].Done == 1 && totals["q"].Started == 2
