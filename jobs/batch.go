@@ -40,9 +40,6 @@ func (k Kind[T]) Add(batch *Batch, args T, options ...Option) Step {
 		batch.err = cmp.Or(batch.err, fmt.Errorf("step %d, %.64q: %w", step.index, k.name, err))
 		drafts = make([]engine.Draft, 1)
 	}
-	if _, callers := any(&args).(*[]byte); callers { // who may reuse it for the next job
-		drafts[0].Payload = slices.Clone(drafts[0].Payload)
-	}
 	batch.drafts = append(batch.drafts, drafts...)
 	return step
 }

@@ -61,10 +61,7 @@ func (k Kind[T]) drafts(args []T, s *settings, batch *Batch) ([]engine.Draft, er
 	for i := range args {
 		d := &drafts[i]
 		*d = template
-		if d.Payload, err = k.encode(&args[i]); err == nil {
-			err = rules.CheckSize("payload", len(d.Payload), MaxPayload)
-		}
-		if err != nil && len(args) > 1 {
+		if d.Payload, err = k.encode(&args[i]); err != nil && len(args) > 1 {
 			return nil, fmt.Errorf("element %d: %w", i, err)
 		} else if err != nil {
 			return nil, err

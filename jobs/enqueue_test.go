@@ -203,3 +203,12 @@ func TestInterceptorAddsHeadersAndLearnsTheOutcome(t *testing.T) {
 		f.fails(outcome, jobs.ErrNotFound)
 	})
 }
+
+// A write can outlast the call that gave up on it, so it must not read the caller's buffer.
+func TestRawPayloadIsCopied(t *testing.T) {
+	buffer := []byte("first")
+	payload, err := jobs.Define[[]byte]("raw").Encode(buffer)
+	if copy(buffer, "later"); err != nil || string(payload) != "first" {
+		t.Errorf("the payload is %q, %v", payload, err)
+	}
+}

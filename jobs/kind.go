@@ -3,7 +3,6 @@ package jobs
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/warren-queue/warren/internal/codec"
 )
@@ -65,15 +64,13 @@ func (k Kind[T]) Decode(payload []byte) (args T, err error) {
 	return args, nil
 }
 
-func (k Kind[T]) encode(args *T) (payload []byte, err error) {
-	if k.codec != nil {
-		payload, err = k.codec.Encode(*args)
-		payload = slices.Clone(payload) // the codec may reuse its buffer
-	} else {
-		payload, err = codec.Encode(args)
+func (k Kind[T]) encode(args *T) ([]byte, error) {
+	if k.codec == nil {
+		return codec.Encode(args, "payload", MaxPayload)
 	}
+	payload, err := k.codec.Encode(*args)
 	if err != nil {
-		return nil, fmt.Errorf("%w: encode the arguments: %w", ErrInvalid, err)
+		return nil, fmt.Errorf("%w: encode the payload: %w", ErrInvalid, err)
 	}
-	return payload, nil
+	return codec.Copy(payload, "payload", MaxPayload)
 }

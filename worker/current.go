@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/warren-queue/warren/internal/codec"
@@ -97,9 +96,6 @@ func encodeFor[V any](ctx context.Context, what string, value V) (*Delivery, []b
 	if err != nil {
 		return nil, nil, err
 	}
-	data, err := codec.Encode(&value)
-	if err != nil {
-		return nil, nil, fmt.Errorf("%w: encode the %s: %w", jobs.ErrInvalid, what, err)
-	}
-	return d, data, rules.CheckSize(what, len(data), jobs.MaxResult)
+	data, err := codec.Encode(&value, what, jobs.MaxResult)
+	return d, data, err
 }

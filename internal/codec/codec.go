@@ -5,31 +5,40 @@ package codec
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"sync"
 
 	"github.com/warren-queue/warren/internal/rules"
 )
 
-// Encode returns the encoding of *value.
-func Encode[T any](value *T) ([]byte, error) {
+// Encode returns the encoding of *value, which is the thing named by what and may take limit bytes.
+func Encode[T any](value *T, what string, limit int) ([]byte, error) {
 	switch raw := any(value).(type) {
 	case *string:
-		if len(*raw) > rules.MaxPayload { // not worth copying
-			return nil, rules.Invalid("the text is %d bytes, over the limit of %d for a payload and %d for a result", len(*raw), rules.MaxPayload, rules.MaxOutput)
-		}
-		return []byte(*raw), nil
+		return Copy(*raw, what, limit)
 	case *[]byte:
-		return *raw, nil
+		return Copy(*raw, what, limit)
 	}
 	w := jsonWriters.Get().(*jsonWriter)
 	err := w.encoder.Encode(value)
 	data := w.data
 	w.data = nil
-	if jsonWriters.Put(w); tooDeep(data) {
-		return nil, rules.Invalid("the value is nested more than %d deep", maxDepth)
+	switch jsonWriters.Put(w); {
+	case err != nil:
+		return nil, fmt.Errorf("%w: encode the %s: %w", rules.ErrInvalid, what, err)
+	case tooDeep(data):
+		return nil, rules.Invalid("the %s is nested more than %d deep", what, maxDepth)
 	}
-	return data, err
+	return data, rules.CheckSize(what, len(data), limit)
+}
+
+// Copy is Encode for what is encoded already. A write can outlast its caller, so it must not share the caller's buffer.
+func Copy[T string | []byte](raw T, what string, limit int) ([]byte, error) {
+	if err := rules.CheckSize(what, len(raw), limit); err != nil {
+		return nil, err
+	}
+	return append([]byte{}, raw...), nil
 }
 
 // maxDepth is the deepest value that package json decodes. It encodes deeper ones.
