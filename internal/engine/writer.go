@@ -53,9 +53,10 @@ func (e *Engine) hasWork() bool {
 }
 
 // unlockAndLead gets the waiting work written. A caller who is on its own does
-// the writing itself, which saves two switches between threads.
+// the writing itself, which saves two switches between threads, unless it has
+// a deadline that a stalled disk or server could make it miss.
 func (e *Engine) unlockAndLead(ctx context.Context) {
-	if e.writing || e.crowded || e.syncing || !e.hasWork() {
+	if _, hasDeadline := ctx.Deadline(); hasDeadline || e.writing || e.crowded || e.syncing || !e.hasWork() {
 		e.startWriter()
 		e.mu.Unlock()
 		return

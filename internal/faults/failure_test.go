@@ -259,8 +259,13 @@ func TestACancelledContextNeverHidesACommit(t *testing.T) {
 			}
 		}
 
-		// A caller who waits behind a slow sync is told that the outcome is unknown.
+		// A caller whose deadline passes during a slow sync, its own or another's, is told that the outcome is unknown.
 		d.syncTime = time.Minute
+		alone, cancelAlone := context.WithTimeout(t.Context(), time.Second)
+		defer cancelAlone()
+		if _, err := task.Enqueue(alone, client, "alone"); !errors.Is(err, jobs.ErrOutcomeUnknown) {
+			t.Errorf("Enqueue = %v, want an unknown outcome", err)
+		}
 		go func() { _, _ = task.Enqueue(t.Context(), client, "ahead") }()
 		synctest.Wait()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
