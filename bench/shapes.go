@@ -18,7 +18,7 @@ func shapes() []workload {
 	var list []workload
 	for _, s := range []shape{
 		{name: "10-bytes", size: 10}, {name: "4-kib", size: 4 << 10}, {name: "64-kib", size: 64 << 10}, {name: "1-mib", size: 1 << 20},
-		{name: "30-queues", queues: 30}, {name: "1000-queues", queues: 1000}, {name: "100-kinds", kinds: 100},
+		{name: "30-queues", queues: 30}, {name: "1000-queues", queues: 1000}, {name: "1-of-1000-queues", idleQueues: 999}, {name: "100-kinds", kinds: 100},
 		{name: "1000-priorities", priorities: 1000}, {name: "delayed", delay: time.Millisecond}, {name: "failing", failing: true},
 	} {
 		s.size, s.queues, s.kinds, s.priorities = cmp.Or(s.size, 100), max(s.queues, 1), max(s.kinds, 1), max(s.priorities, 1)
@@ -35,6 +35,7 @@ func shapes() []workload {
 type shape struct {
 	name                            string
 	size, queues, kinds, priorities int
+	idleQueues                      int
 	delay                           time.Duration
 	failing                         bool // every job fails once, and waits an hour for its retry
 }
@@ -75,7 +76,7 @@ type shapedQueue struct {
 
 func (q shapedQueue) work(ctx context.Context, handlers int, handle func(job)) error {
 	w := worker.New(q.client, worker.Config{Concurrency: handlers, Logger: slog.New(slog.DiscardHandler)})
-	for i := range q.queues * q.kinds {
+	for i := range (q.queues + q.idleQueues) * q.kinds {
 		kind := jobs.Define[[]byte](strconv.Itoa(i%q.kinds), jobs.Queue(strconv.Itoa(i/q.kinds)), jobs.Backoff(time.Hour))
 		worker.Handle(w, kind, func(_ context.Context, j *jobs.Job[[]byte]) error {
 			if handle(job{}); q.failing {

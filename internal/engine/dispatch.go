@@ -32,19 +32,19 @@ type limit struct {
 func (t *txn) dispatch() {
 	e := t.engine
 	d := dealer{txn: t, token: rand.Int64(), budget: batchSize}
-	var hungry []*Consumer
+	var hungry []*round
 	for _, c := range t.consumers {
 		if room := c.room(); room > 0 && e.stocked > 0 {
-			hungry, d.chunk = append(hungry, c), d.chunk+room
+			hungry, d.chunk = append(hungry, &round{Consumer: c, unvisited: len(c.subscriptions)}), d.chunk+room
 		}
 	}
 	if len(hungry) > 0 {
 		d.chunk = min(d.chunk, d.budget)
 		d.chunk = (d.chunk + e.stocked - 1) / e.stocked
-		slices.SortFunc(hungry, func(a, b *Consumer) int { return cmp.Compare(a.servedAt, b.servedAt) })
+		slices.SortFunc(hungry, func(a, b *round) int { return cmp.Compare(a.servedAt, b.servedAt) })
 	}
 	for len(hungry) > 0 && d.budget > 0 && t.err == nil {
-		hungry = slices.DeleteFunc(hungry, func(c *Consumer) bool { return d.budget == 0 || c.room() <= 0 || !d.serve(c) })
+		hungry = slices.DeleteFunc(hungry, func(r *round) bool { return d.budget == 0 || r.room() <= 0 || !d.serve(r) })
 	}
 
 	for _, s := range d.read {
@@ -61,17 +61,34 @@ func (t *txn) dispatch() {
 	t.unfinished, t.restocked = t.unfinished || d.budget == 0, 0
 }
 
+// round is one consumer's part in a dispatch. Each of its queues is visited once,
+// and after that only those that had a job, so idle queues cost nothing per job.
+type round struct {
+	*Consumer
+	unvisited int
+	fruitful  []int // indexes of subscriptions
+	revisits  int
+}
+
 // serve gives a consumer one job from the next of its queues that has one.
-func (d *dealer) serve(c *Consumer) bool {
-	for range c.subscriptions {
-		sub := c.subscriptions[c.turn]
-		served, keepsTurn := d.serveFrom(sub)
+func (d *dealer) serve(r *round) bool {
+	for range r.unvisited + len(r.fruitful) {
+		firstVisit := r.unvisited > 0
+		if firstVisit {
+			r.unvisited--
+		} else {
+			r.turn, r.revisits = r.fruitful[r.revisits%len(r.fruitful)], r.revisits+1
+		}
+		served, keepsTurn := d.serveFrom(r.subscriptions[r.turn])
 		if keepsTurn {
 			return false
 		}
-		if c.turn = (c.turn + 1) % len(c.subscriptions); served {
+		if served && firstVisit {
+			r.fruitful = append(r.fruitful, r.turn)
+		}
+		if r.turn = (r.turn + 1) % len(r.subscriptions); served {
 			d.engine.served++
-			c.servedAt = d.engine.served
+			r.servedAt = d.engine.served
 			return true
 		}
 	}
@@ -114,71 +131,6 @@ func (d *dealer) serveFrom(sub *subscription) (served, keepsTurn bool) {
 		return true, false
 	}
 	return false, false
-}
-
-// first returns the lane whose next job comes first, or nil.
-func (d *dealer) first(lanes []*stock) (best *stock) {
-	if d.yields(lanes) {
-		return nil
-	}
-	for _, s := range lanes {
-		if !s.stocked || len(s.head) == 0 && !d.refill(s) {
-			continue
-		}
-		if best == nil || cmp.Or(cmp.Compare(best.head[0].Priority, s.head[0].Priority), cmp.Compare(s.head[0].Position(), best.head[0].Position())) < 0 {
-			best = s
-		}
-	}
-	return best
-}
-
-// yields reports whether other processes have a head start on every job of a queue.
-// To pass over only some of its lanes would take its jobs out of order.
-func (d *dealer) yields(lanes []*stock) bool {
-	for _, s := range lanes {
-		if !s.stocked {
-			continue
-		}
-		if wait := s.notBefore.Sub(d.Now()); wait > 0 && wait <= headStart && len(s.head) == 0 {
-			d.wakeAfter(wait)
-		} else if len(s.head) > 0 || d.refill(s) {
-			return false
-		}
-	}
-	return true
-}
-
-func (d *dealer) refill(s *stock) bool {
-	if s.chunk == 0 {
-		d.read = append(d.read, s)
-	} else {
-		d.flush() // so that the jobs dealt already are not read again
-	}
-	s.chunk = min(max(d.chunk, 2*s.chunk), d.budget)
-	if s.queue.Rate > 0 || s.queue.Concurrency > 0 {
-		s.chunk = min(s.chunk, 8) // most reads of a limited queue are for one job or none
-	}
-	var err error
-	s.head, err = d.Head(s.id, s.chunk)
-	d.check(err)
-	s.headIsAll = len(s.head) < s.chunk
-	if s.arrivals != nil && len(s.head) > 0 {
-		d.admitArrivals(s)
-		return d.refill(s)
-	} else if s.arrivals != nil {
-		s.takeArrivals()
-	}
-	d.setStocked(s, len(s.head) > 0)
-	return s.stocked
-}
-
-func (d *dealer) pop(s *stock) *store.Job {
-	job := s.head[0]
-	d.budget--
-	if s.head = s.head[1:]; len(s.head) == 0 && s.headIsAll {
-		d.setStocked(s, false)
-	}
-	return job
 }
 
 // allowedBy reports whether a queue's limits over all workers have one start to give.
@@ -226,7 +178,7 @@ func (l *limit) spend() {
 
 func (d *dealer) claim(job *store.Job, delivery *Delivery, last bool) {
 	q, c := delivery.sub.queue, delivery.consumer
-	if job.State == 0 { // an arrival, whose payload is still its enqueuer's memory
+	if job.State == 0 { // an arrival, whose payload other copies of it may share
 		job.Payload = append([]byte{}, job.Payload...)
 	} else if job.Payload == nil {
 		d.check(d.Payloads([]*store.Job{job}, 0))

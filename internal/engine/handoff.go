@@ -28,8 +28,9 @@ func (t *txn) holdArrivals() {
 
 // takeArrivals makes the arrivals the head of a lane that has turned out to be empty.
 func (s *stock) takeArrivals() {
-	s.head, s.headIsAll = s.arrivals, true
-	slices.SortStableFunc(s.head, func(a, b *store.Job) int { return cmp.Compare(b.Priority, a.Priority) })
+	slices.SortStableFunc(s.arrivals, func(a, b *store.Job) int { return cmp.Compare(b.Priority, a.Priority) })
+	s.setHead(s.arrivals)
+	s.headIsAll = true
 }
 
 // admitArrivals makes ready the arrivals that nobody has taken.
@@ -39,5 +40,5 @@ func (t *txn) admitArrivals(s *stock) {
 			t.admit(job)
 		}
 	}
-	s.arrivals = nil
+	s.arrivals, s.next = nil, rank{}
 }

@@ -11,6 +11,7 @@ import (
 type stock struct {
 	*lane
 	stocked bool // it may have a ready job
+	next    rank // no ready job comes before this
 
 	// Processes take turns at a trickle of jobs: the one that got the last job
 	// gives the others a head start on the next.
@@ -44,6 +45,7 @@ func (t *txn) restock(lane int64) {
 	}
 	t.restocked, t.readied = lane, append(t.readied, lane)
 	if s := t.engine.stock[lane]; s != nil {
+		s.next = rank{}
 		t.setStocked(s, true)
 	}
 }
@@ -57,6 +59,7 @@ func (t *txn) rescanStock() {
 		stocked[id] = true
 	}
 	for id, s := range t.engine.stock {
+		s.next = rank{}
 		t.setStocked(s, stocked[id])
 	}
 }

@@ -82,7 +82,7 @@ func (s *sweeper) pass(ctx context.Context) error {
 		}
 	}
 	s.notBefore = notBefore
-	if minute := minuteOf(now); err == nil && minute != s.minute {
+	if minute := minuteOf(now); minute != s.minute {
 		s.minute = minute
 		errs = append(errs, s.submit(ctx, &request{apply: saveHistory(true), alone: true}))
 	}
