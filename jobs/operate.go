@@ -15,33 +15,53 @@ import (
 // attempts, and makes scheduled ones due now. Like Cancel and Delete, it
 // changes every job that it can, and joins an error for each of the others.
 func (c *Client) Retry(ctx context.Context, ids ...int64) error {
-	return c.each(ctx, engine.Retry, ids)
+	return c.each(ctx, engine.Retry, ids, 0)
+}
+
+// RetryOver is Retry, with the jobs due evenly over spread, lowest id first.
+func (c *Client) RetryOver(ctx context.Context, spread time.Duration, ids ...int64) error {
+	if err := rules.NotNegative("the spread", spread); err != nil {
+		return err
+	}
+	return c.each(ctx, engine.Retry, ids, spread)
 }
 
 // Cancel ends unfinished jobs, and those that depend on them. A running job's
 // context ends with the cause ErrCancelled, in whichever process it runs; the
 // job is then cancelled unless its handler still succeeds, and is never retried.
 func (c *Client) Cancel(ctx context.Context, ids ...int64) error {
-	return c.each(ctx, engine.Cancel, ids)
+	return c.each(ctx, engine.Cancel, ids, 0)
 }
 
 // Delete removes jobs that are not running, and cancels those that were still waiting for them.
 func (c *Client) Delete(ctx context.Context, ids ...int64) error {
-	return c.each(ctx, engine.Delete, ids)
+	return c.each(ctx, engine.Delete, ids, 0)
 }
 
-func (c *Client) each(ctx context.Context, verb engine.Verb, ids []int64) error {
+func (c *Client) each(ctx context.Context, verb engine.Verb, ids []int64, spread time.Duration) error {
 	var errs []error
+	var before int64
 	if ids = slices.Compact(slices.Sorted(slices.Values(ids))); verb != engine.Retry {
 		slices.Reverse(ids) // dependents first, before their parents cancel them
 	}
 	for part := range slices.Chunk(ids, stepSize) {
-		_, refused, err := c.engine.Operate(ctx, engine.Operation{Verb: verb, IDs: part})
+		changed, refused, err := c.engine.Operate(ctx, engine.Operation{Verb: verb, IDs: part, Delay: evenDelays(spread, before, int64(len(ids)))})
+		before += int64(changed)
 		if errs = appendInOrder(errs, refused); err != nil {
 			return errors.Join(append(errs, err)...)
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// evenDelays returns the Operation.Delay of a batch that follows before of total retries.
+func evenDelays(spread time.Duration, before, total int64) func(n int) time.Duration {
+	if spread == 0 {
+		return nil
+	}
+	return func(n int) time.Duration {
+		return time.Duration(float64(spread) * min(1, float64(before+int64(n))/float64(max(total, 1))))
+	}
 }
 
 func appendInOrder(errs []error, byID map[int64]error) []error {
@@ -120,11 +140,7 @@ func (c *Client) all(ctx context.Context, verb engine.Verb, filter Filter, optio
 		if op.IDs, err = cursor.next(ctx); err != nil || len(op.IDs) == 0 {
 			continue
 		}
-		if before := report.Changed; b.spread > 0 {
-			op.Delay = func(n int) time.Duration {
-				return time.Duration(float64(b.spread) * min(1, float64(before+int64(n))/float64(max(total, 1))))
-			}
-		}
+		op.Delay = evenDelays(b.spread, report.Changed, total)
 		changed, refused, opErr := c.engine.Operate(ctx, op)
 		report.Changed, report.Refused, err = report.Changed+int64(changed), report.Refused+int64(len(refused)), opErr
 		report.Reasons = appendInOrder(report.Reasons, refused)

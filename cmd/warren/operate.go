@@ -27,7 +27,10 @@ type operation struct {
 var deleting = verb{"Delete", "Deleting", "Deleted"}
 
 func retryCommand(a *app) *cobra.Command {
-	o := &operation{bulk: bulk{app: a, verb: verb{"Retry", "Retrying", "Retried"}}, change: engine.Retry, byID: (*jobs.Client).Retry, byFilter: (*jobs.Client).RetryAll}
+	o := &operation{bulk: bulk{app: a, verb: verb{"Retry", "Retrying", "Retried"}}, change: engine.Retry, byFilter: (*jobs.Client).RetryAll}
+	o.byID = func(client *jobs.Client, ctx context.Context, ids ...int64) error {
+		return client.RetryOver(ctx, o.spread, ids...)
+	}
 	cmd := o.command(&cobra.Command{
 		Use:   "retry [ID...]",
 		Short: "Run dead or cancelled jobs again, or scheduled ones now",
@@ -75,8 +78,8 @@ func (o *operation) command(cmd *cobra.Command) *cobra.Command {
 			return usage("name the jobs by id, or with --queue, --kind, --state, --search or --group")
 		case len(args) > 0 && filtered:
 			return usage("give ids or a filter, not both")
-		case len(args) > 0 && given(cmd, "limit", "newest", "spread"):
-			return usage("--limit, --newest and --spread go with a filter, not with ids")
+		case len(args) > 0 && given(cmd, "limit", "newest"):
+			return usage("--limit and --newest go with a filter, not with ids")
 		}
 		return nil
 	}
