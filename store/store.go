@@ -172,6 +172,7 @@ type Tx interface {
 	// taken. A payload over InlinePayload bytes is left nil.
 	Head(lane int64, limit int) ([]*Job, error)
 	// Leases returns the leases on these jobs and keeps other transactions off them.
+	// It may leave out one that another transaction has locked.
 	Leases(ids []int64) ([]Held, error)
 	// AddFailures records errors.
 	AddFailures(failures []Failure) error

@@ -33,7 +33,8 @@ type Delivery struct {
 	outcome    rules.Outcome
 	verdict    store.State
 	err        error
-	done       chan struct{} // if someone waits for the commit
+	waiter     *waiter    // if someone waits for the commit
+	lockedAt   store.Time // when its lease was first found locked
 }
 
 type stage uint8
@@ -210,9 +211,7 @@ func (d *Delivery) finish(syncErr error) {
 	if settled := d.consumer.config.Settled; settled != nil {
 		settled(d, d.verdict, d.err)
 	}
-	if d.done != nil {
-		close(d.done)
-	}
+	d.tell(d.err)
 	if d.cancel != nil {
 		d.cancel(ErrSettled)
 	}
@@ -272,34 +271,60 @@ func (d *Delivery) SettleAndWait(ctx context.Context, outcome rules.Outcome, ear
 		e.mu.Unlock()
 		return err
 	}
-	group := []*Delivery{d}
+	w := &waiter{done: make(chan struct{})}
 	for older := c.oldest; earlier && older != d; older = older.next {
 		if older.stage == started {
-			older.end(outcome)
-			group = append(group, older)
+			w.await(older, outcome)
 		}
 	}
-	d.done = make(chan struct{})
-	d.end(outcome)
+	w.await(d, outcome)
+	if w.joined { // the caller's own transaction may hold the database's one write lock
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, lockLimit, errLockedOut)
+		defer cancel()
+	}
 	e.unlockAndLead(ctx)
 
 	select {
-	case <-d.done:
+	case <-w.done:
 	case <-c.engine.stopped:
 	case <-ctx.Done():
 	}
 	select {
-	case <-d.done:
+	case <-w.done:
+		return w.err
 	default:
-		if ctx.Err() == nil {
-			return store.ErrClosed
-		}
-		return fmt.Errorf("%w: %w", store.ErrOutcomeUnknown, ended(ctx))
 	}
-	for _, member := range group {
-		if member.err != nil {
-			return fmt.Errorf("job %d: %w", member.Job.ID, member.err)
-		}
+	if ctx.Err() == nil {
+		return store.ErrClosed
 	}
-	return nil
+	return fmt.Errorf("%w: %w", store.ErrOutcomeUnknown, ended(ctx))
+}
+
+// waiter is a call of SettleAndWait. It is guarded by Engine.mu until done is closed.
+type waiter struct {
+	pending int
+	joined  bool // one of its deliveries was acked in a transaction
+	err     error
+	done    chan struct{}
+}
+
+func (w *waiter) await(d *Delivery, outcome rules.Outcome) {
+	w.pending++
+	w.joined, d.waiter = w.joined || d.joined, w
+	d.end(outcome)
+}
+
+// tell answers whoever waits for the delivery, once. e.mu is held.
+func (d *Delivery) tell(err error) {
+	w := d.waiter
+	if d.waiter = nil; w == nil {
+		return
+	}
+	if err != nil && w.err == nil {
+		w.err = fmt.Errorf("job %d: %w", d.Job.ID, err)
+	}
+	if w.pending--; w.pending == 0 {
+		close(w.done)
+	}
 }

@@ -35,7 +35,8 @@ func (d *Delivery) SetResult(data []byte) error {
 // Save stores progress or a checkpoint, if the lease still holds.
 func (d *Delivery) Save(ctx context.Context, slot store.Slot, data []byte) error {
 	err := d.consumer.engine.submit(ctx, &request{apply: func(t *txn) error {
-		if _, ok := t.leases([]int64{d.Job.ID}).find(d.Job); !ok {
+		ids := []int64{d.Job.ID}
+		if _, ok := t.leases(ids).find(d.Job); !ok && !d.stillHeld(byID(t.load(ids))[d.Job.ID]) {
 			return ErrLeaseLost
 		}
 		t.wrote, t.durable = true, t.durable || slot == store.Checkpoint

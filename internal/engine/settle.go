@@ -13,7 +13,7 @@ const rolledBackAck = "the handler acked in a transaction that was not committed
 
 // settleDeliveries applies the acks and nacks that consumers have made, and gives them their room back.
 func (t *txn) settleDeliveries() {
-	if len(t.settling) == 0 {
+	if t.retryLocked(); len(t.settling) == 0 {
 		return
 	}
 	ids := make([]int64, 0, len(t.settling))
@@ -23,6 +23,7 @@ func (t *txn) settleDeliveries() {
 		}
 	}
 	leases := t.leases(ids)
+	stored := t.setAsideLocked(leases)
 	jobs := slices.Grow(t.engine.scratch.jobs, len(t.settling))[:len(t.settling)] // copies, since the transaction may be run again
 	t.engine.scratch.jobs = jobs
 	t.moves = slices.Grow(t.moves, len(jobs))
@@ -32,7 +33,7 @@ func (t *txn) settleDeliveries() {
 		held, ok := leases.find(d.Job)
 		switch {
 		case d.consumer.config.NoAck:
-		case !ok && d.joined && t.isDone(d.Job.ID):
+		case !ok && d.joined && stored[d.Job.ID] != nil && stored[d.Job.ID].State == store.Done:
 			d.verdict = store.Done
 		case !ok:
 			d.err = ErrLeaseLost
@@ -50,11 +51,6 @@ func (t *txn) settleDeliveries() {
 	}
 	t.saveResults(results)
 	t.followEndings()
-}
-
-func (t *txn) isDone(id int64) bool {
-	jobs := t.load([]int64{id})
-	return len(jobs) == 1 && jobs[0].State == store.Done
 }
 
 func (t *txn) saveResults(results []store.Output) {

@@ -31,6 +31,7 @@ type writer struct {
 	lastPulse  time.Time
 	pulseEvery time.Duration
 	silence    map[int64]*silence
+	locked     lockedDeliveries
 	alarmAt    time.Time
 	postponed  bool // a recent transaction left dependents for the next
 }
