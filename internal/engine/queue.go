@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/warren-queue/warren/internal/rules"
 	"github.com/warren-queue/warren/store"
@@ -105,7 +106,25 @@ func (e *Engine) DeleteQueue(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return e.finishDeleting(ctx, name)
+	for start := time.Now(); ; {
+		if err := e.finishDeleting(ctx, name); !errors.Is(err, errBeingAcked) || time.Since(start) > lockLimit {
+			return err
+		}
+		if err := pause(ctx, pulseInterval); err != nil {
+			return err
+		}
+	}
+}
+
+var errBeingAcked = fmt.Errorf("%w: an open transaction has called AckIn on one of the queue's jobs; any worker finishes the deletion once it ends", store.ErrBusy)
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ended(ctx)
+	}
 }
 
 // doom drops a queue's settings and bindings, and marks the jobs that it has now for deletion.
@@ -136,7 +155,11 @@ func (e *Engine) finishDeleting(ctx context.Context, name string) error {
 			t.check(err)
 			ids, err := t.Find(store.Query{Lanes: append([]store.Lane{}, lanes...), States: store.States(), Below: q.DeleteBelow, Limit: batchSize})
 			if t.check(err); len(ids) > 0 {
-				t.remove(t.lockRunning(t.load(ids)))
+				jobs := t.lockRunning(t.load(ids))
+				if len(jobs) == 0 {
+					return errBeingAcked
+				}
+				t.remove(jobs)
 				return nil
 			}
 			q.DeleteBelow = 0
