@@ -138,20 +138,24 @@ func (p *pool) finish(s *slot, outcome rules.Outcome) {
 		returned()
 		return
 	}
-	p.logFailure(d, outcome)
+	if !d.lease.AckedIn() { // otherwise only the verdict says whether it failed
+		p.logFailure(d.lease, outcome, store.Running)
+	}
 	d.lease.Settle(outcome)
 }
 
-func (p *pool) logFailure(d *Delivery, outcome rules.Outcome) {
+func (p *pool) logFailure(d *engine.Delivery, outcome rules.Outcome, state store.State) {
 	if outcome.Event != rules.Failed && outcome.Event != rules.Rejected {
 		return
 	}
-	switch cause := context.Cause(d.lease.Context); {
+	switch cause := context.Cause(d.Context); {
+	case state == store.Done:
+		p.log(slog.LevelWarn, "job is done, but its handler failed after committing the ack", d, "error", outcome.Error)
 	case errors.Is(cause, jobs.ErrCancelled), errors.Is(cause, ErrLeaseLost):
-	case outcome.Event == rules.Rejected || d.lease.Job.Lease.Last:
-		p.log(slog.LevelError, "job is dead", d.lease, "error", outcome.Error)
+	case outcome.Event == rules.Rejected || d.Job.Lease.Last:
+		p.log(slog.LevelError, "job is dead", d, "error", outcome.Error)
 	default:
-		p.log(slog.LevelWarn, "job failed and will be retried", d.lease, "error", outcome.Error)
+		p.log(slog.LevelWarn, "job failed and will be retried", d, "error", outcome.Error)
 	}
 }
 
@@ -164,6 +168,9 @@ func (p *pool) settled(d *engine.Delivery, verdict store.State, err error) {
 	event := d.Outcome().Event
 	if event == rules.Succeeded && err == nil && verdict != store.Done && verdict != store.Cancelled {
 		go p.log(slog.LevelWarn, "job failed: its handler acked in a transaction that was not committed", d)
+	}
+	if event != rules.Succeeded && err == nil && d.AckedIn() {
+		go p.logFailure(d, d.Outcome(), verdict)
 	}
 	switch {
 	case errors.Is(err, ErrLeaseLost):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren-queue/warren/internal/rules"
@@ -24,8 +25,8 @@ type Delivery struct {
 
 	// Guarded by Engine.mu until the stage is settled, and then the writer's.
 	stage      stage
-	admitted   bool // it has one of its queue's slots
-	joined     bool // it was acked in a transaction that may not have committed
+	admitted   bool        // it has one of its queue's slots
+	joined     atomic.Bool // it was acked in a transaction that may not have committed
 	prev, next *Delivery
 	cancel     context.CancelCauseFunc
 	stopped    error // why it must not start
@@ -220,6 +221,9 @@ func (d *Delivery) finish(syncErr error) {
 // Outcome is how the delivery ended. It is valid in ConsumerConfig.Settled.
 func (d *Delivery) Outcome() rules.Outcome { return d.outcome }
 
+// AckedIn reports whether AckIn was called, in which case that transaction may decide the verdict.
+func (d *Delivery) AckedIn() bool { return d.joined.Load() }
+
 // Settle ends the delivery without waiting for the commit, which is retried until it succeeds.
 func (d *Delivery) Settle(outcome rules.Outcome) {
 	e := d.consumer.engine
@@ -311,7 +315,7 @@ type waiter struct {
 
 func (w *waiter) await(d *Delivery, outcome rules.Outcome) {
 	w.pending++
-	w.joined, d.waiter = w.joined || d.joined, w
+	w.joined, d.waiter = w.joined || d.joined.Load(), w
 	d.end(outcome)
 }
 

@@ -30,7 +30,7 @@ func (t *txn) emptyInbox() {
 		t.effects = append(t.effects, t.engine.awaitPostedAcks)
 	}
 	// Work is taken after the transaction begins, so it may follow a commit that HadPosts has missed.
-	look := inbox.HadPosts() || t.Alone() && len(t.requests) > 0 || slices.ContainsFunc(t.settling, func(d *Delivery) bool { return d.joined })
+	look := inbox.HadPosts() || t.Alone() && len(t.requests) > 0 || slices.ContainsFunc(t.settling, func(d *Delivery) bool { return d.joined.Load() })
 	if !look {
 		return
 	}
@@ -50,7 +50,7 @@ func (t *txn) emptyInbox() {
 func (e *Engine) awaitPostedAcks() {
 	for _, c := range e.consumers {
 		for d := c.oldest; d != nil && c.config.Slots == 0; d = d.next {
-			e.joinedAcks = e.joinedAcks || d.joined && d.stage == started
+			e.joinedAcks = e.joinedAcks || d.joined.Load() && d.stage == started
 		}
 	}
 }

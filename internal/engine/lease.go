@@ -41,12 +41,12 @@ func (t *txn) reconcile(c *Consumer) {
 				d.interrupt(ErrCancelled)
 			}
 		case d.stage == started && c.config.Slots == 0: // a manual consumer may never settle it
-			if !d.joined {
+			if !d.joined.Load() {
 				d.stopped = ErrLeaseLost
 				d.interrupt(ErrLeaseLost)
 			}
 			d.end(rules.Outcome{Event: rules.Returned})
-		case !d.joined:
+		case !d.joined.Load():
 			d.interrupt(ErrLeaseLost)
 		}
 	}

@@ -24,7 +24,7 @@ func (d *Delivery) whileStarted(change func() error) error {
 // SetResult keeps a result to be stored with the ack.
 func (d *Delivery) SetResult(data []byte) error {
 	return d.whileStarted(func() error {
-		if d.joined && (d.result == nil || !bytes.Equal(data, d.result)) {
+		if d.joined.Load() && (d.result == nil || !bytes.Equal(data, d.result)) {
 			return rules.Invalid("the result is stored with the ack, so set it before AckIn")
 		}
 		d.result = append([]byte{}, data...)
@@ -66,7 +66,7 @@ func (d *Delivery) AckIn(ctx context.Context, applicationTx any) error {
 		if !ok {
 			return ErrLeaseLost
 		}
-		if err := d.whileStarted(func() error { d.joined = true; return nil }); err != nil {
+		if err := d.whileStarted(func() error { d.joined.Store(true); return nil }); err != nil {
 			return err
 		}
 		if outbox, ok := t.Tx.(store.Outbox); ok {

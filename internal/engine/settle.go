@@ -33,13 +33,13 @@ func (t *txn) settleDeliveries() {
 		held, ok := leases.find(d.Job)
 		switch {
 		case d.consumer.config.NoAck:
-		case !ok && d.joined && stored[d.Job.ID] != nil && stored[d.Job.ID].State == store.Done:
+		case !ok && d.joined.Load() && stored[d.Job.ID] != nil && stored[d.Job.ID].State == store.Done:
 			d.verdict = store.Done
 		case !ok:
 			d.err = ErrLeaseLost
 		default:
 			outcome := d.outcome
-			if d.joined && outcome.Event == rules.Succeeded && d.consumer.config.Slots > 0 {
+			if d.joined.Load() && outcome.Event == rules.Succeeded && d.consumer.config.Slots > 0 {
 				outcome = rules.Outcome{Event: rules.Failed, Error: rolledBackAck}
 			}
 			jobs[i] = *d.Job
