@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -74,9 +75,11 @@ type silence struct {
 // silence everyone at once, cost nobody a job.
 func (t *txn) reap(sincePulse time.Duration) {
 	e := t.engine
-	others := slices.DeleteFunc(slices.Clone(t.registered()), func(r store.Consumer) bool {
-		return slices.ContainsFunc(t.consumers, func(c *Consumer) bool { return c.id == r.ID })
-	})
+	own := make(map[int64]bool, len(t.consumers))
+	for _, c := range t.consumers {
+		own[c.id] = true
+	}
+	others := slices.DeleteFunc(slices.Clone(t.registered()), func(r store.Consumer) bool { return own[r.ID] })
 	if len(others) == 0 {
 		return
 	}
@@ -111,11 +114,19 @@ func (t *txn) evict(c store.Consumer) {
 	t.effects = append(t.effects, func() {
 		e.trouble.warn(e.consumers, "a worker died or stopped responding; any jobs that it held were released", "host", c.Host, "pid", c.PID)
 	})
-	t.forget = append(t.forget, c.Process)
+	t.forgetIfUnused(c.Process)
+}
+
+// forgetIfUnused drops the proof of a process's death, unless some of its consumers have yet to be evicted by it.
+func (t *txn) forgetIfUnused(process string) {
+	if !slices.ContainsFunc(t.registered(), func(r store.Consumer) bool { return r.Process == process }) {
+		t.forget = append(t.forget, process)
+	}
 }
 
 func (t *txn) isRegistered(id int64) bool {
-	return slices.ContainsFunc(t.registered(), func(r store.Consumer) bool { return r.ID == id })
+	_, found := slices.BinarySearchFunc(t.registered(), id, func(r store.Consumer, id int64) int { return cmp.Compare(r.ID, id) })
+	return found
 }
 
 // unregister ends a consumer's leases and removes it. It returns the

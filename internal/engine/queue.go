@@ -68,7 +68,7 @@ func (t *txn) dropIfAbandoned(name string) {
 	for _, c := range t.takers(name) {
 		if c.Process != t.engine.process && t.engine.store.Gone(c.Process) {
 			t.unregister(c.ID, rules.Lost)
-			t.forget = append(t.forget, c.Process)
+			t.forgetIfUnused(c.Process)
 		}
 	}
 }
