@@ -62,6 +62,12 @@ type Store interface {
 	io.Closer
 }
 
+// Doubter is a Store that has to watch a process for a moment before it calls it gone.
+type Doubter interface {
+	// InDoubt reports whether a process seems dead, and Gone will soon say so if that lasts.
+	InDoubt(process string) bool
+}
+
 // Reader reads records. Lookups leave out what does not exist.
 type Reader interface {
 	// Now is the database's clock at the start of the transaction.

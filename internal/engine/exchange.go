@@ -161,8 +161,7 @@ func (t *txn) patternsOf(name, queue string) (patterns map[string]bool, total in
 
 // Bind adds bindings, and creates their queue. The patterns are distinct.
 func (e *Engine) Bind(ctx context.Context, name, queue string, patterns []string) error {
-	return e.change(ctx, func(t *txn) error {
-		t.dropIfAbandoned(queue)
+	return e.declare(ctx, queue, func(t *txn) error {
 		bound, total, err := t.patternsOf(name, queue)
 		adding := slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return bound[pattern] })
 		if err != nil || len(adding) == 0 {

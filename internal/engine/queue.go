@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/warren-queue/warren/internal/rules"
@@ -25,8 +26,7 @@ func NoQueue(name string) error { return fmt.Errorf("queue %q: %w", name, ErrNot
 // value differs from what code declared last: an operator's change then stays.
 func (e *Engine) Configure(ctx context.Context, name string, settings []Setting, fromCode bool) error {
 	var raised bool
-	err := e.change(ctx, func(t *txn) error {
-		t.dropIfAbandoned(name)
+	err := e.declare(ctx, name, func(t *txn) error {
 		q, stored := t.storedQueue(name)
 		before, declared := q.QueueSettings, map[string]string{}
 		maps.Copy(declared, q.Declared)
@@ -57,6 +57,37 @@ func (e *Engine) Configure(ctx context.Context, name string, settings []Setting,
 		return err
 	}
 	return e.reopenLimits(ctx, name)
+}
+
+// declare is change for a declaration about a queue, which it first drops if that is abandoned.
+// A process that has just started may have to watch the queue's consumers for a moment to know.
+func (e *Engine) declare(ctx context.Context, queue string, apply func(*txn) error) error {
+	errInDoubt := errors.New("in doubt")
+	for patience := time.Now().Add(doubtLimit); ; {
+		err := e.change(ctx, func(t *txn) error {
+			if time.Now().Before(patience) && t.mayBeAbandoned(queue) {
+				return errInDoubt
+			}
+			t.dropIfAbandoned(queue)
+			return apply(t)
+		})
+		if !errors.Is(err, errInDoubt) {
+			return err
+		}
+		if err := pause(ctx, pulseInterval/2); err != nil {
+			return err
+		}
+	}
+}
+
+// doubtLimit keeps consumers whose connections come and go from holding up a declaration for ever.
+const doubtLimit = 5 * time.Second
+
+func (t *txn) mayBeAbandoned(name string) bool {
+	doubter, ok := t.engine.store.(store.Doubter)
+	return ok && t.queue(name).AutoDelete && slices.ContainsFunc(t.takers(name), func(c taker) bool {
+		return c.Process != t.engine.process && doubter.InDoubt(c.Process)
+	})
 }
 
 // dropIfAbandoned deletes an auto-delete queue whose consumers died with nobody

@@ -170,11 +170,23 @@ func (p *presence) blind() {
 
 // Gone implements store.Store.
 func (db *DB) Gone(process string) bool {
+	absent, lasted := db.absence(process)
+	return absent && lasted >= absentFor
+}
+
+// InDoubt implements store.Doubter.
+func (db *DB) InDoubt(process string) bool {
+	absent, lasted := db.absence(process)
+	return absent && lasted < absentFor
+}
+
+// absence reports whether a process is without its lock, and for how long that has been seen.
+func (db *DB) absence(process string) (bool, time.Duration) {
 	p := &db.presence
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if db.pooled || time.Now().Before(p.blindTill) {
-		return false
+		return false, 0
 	}
 	if time.Since(p.askedAt) > redialPause { // one answer serves for all the processes of a pulse
 		if time.Since(p.askedAt) > glance {
@@ -191,7 +203,7 @@ func (db *DB) Gone(process string) bool {
 		p.absent, p.askedAt = absent, time.Now()
 	}
 	since, absent := p.absent[process]
-	return absent && p.askedAt.Sub(since) >= absentFor
+	return absent, p.askedAt.Sub(since)
 }
 
 // Forget implements store.Store.
