@@ -21,7 +21,7 @@ type Delivery struct {
 	consumer *Consumer
 	sub      *subscription
 	size     int
-	suspect  bool
+	suspect  bool // only the writer changes it, with Engine.mu held
 
 	// Guarded by Engine.mu until the stage is settled, and then the writer's.
 	stage      stage
@@ -35,6 +35,7 @@ type Delivery struct {
 	verdict    store.State
 	err        error
 	waiter     *waiter    // if someone waits for the commit
+	startedAt  *time.Time // of a suspect
 	lockedAt   store.Time // when its lease was first found locked
 }
 
@@ -168,7 +169,10 @@ func (c *Consumer) begin(ctx context.Context, d *Delivery) (*Delivery, error) {
 		c.engine.startWriter()
 		return nil, err
 	}
-	c.untaken--
+	if c.untaken--; d.suspect {
+		now := time.Now()
+		d.startedAt = &now
+	}
 	if d.stage = started; c.config.NoAck {
 		d.Context = c.config.Base
 		d.end(rules.Outcome{Event: rules.Succeeded})

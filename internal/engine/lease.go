@@ -12,6 +12,7 @@ import (
 // renew checks what a consumer holds against the database, and writes its heartbeat if beat.
 func (t *txn) renew(c *Consumer, beat bool, at time.Time) {
 	t.reconcile(c)
+	c.acquit(at)
 	switch {
 	case !t.isRegistered(c.id):
 		if !c.stopping.Load() {
@@ -20,6 +21,18 @@ func (t *txn) renew(c *Consumer, beat bool, at time.Time) {
 	case beat:
 		t.check(t.Beat(c.id))
 		t.effects = append(t.effects, func() { c.confirm(at) })
+	}
+}
+
+// acquit stops counting as a suspect a job that has run for a whole lease, so that a long or hung one holds up no other.
+func (c *Consumer) acquit(now time.Time) {
+	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
+	for d := c.oldest; d != nil && c.suspects > 0; d = d.next {
+		if d.suspect && d.stage == started && now.Sub(*d.startedAt) >= c.config.Lease {
+			d.suspect = false
+			c.suspects--
+		}
 	}
 }
 

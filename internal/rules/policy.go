@@ -43,7 +43,8 @@ func Backoff(policy store.Policy, n int, jitter float64) time.Duration {
 }
 
 // Suspect reports whether a job may be what keeps killing its workers. A worker
-// holds one suspect at a time, so that the others are not blamed with it.
+// holds one suspect at a time, so that the others are not blamed with it,
+// until that one has run for a whole lease.
 func Suspect(marks store.Marks, last bool) bool { return marks.Lost >= 2 || marks.Lost == 1 && last }
 
 // Expired reports whether a waiting job has outlived its queue's time-to-live.
