@@ -146,8 +146,7 @@ func (t *txn) remove(jobs []*store.Job) {
 
 // retry makes scheduled jobs due, and sends finished ones to the back with fresh attempts.
 func (t *txn) retry(jobs []*store.Job, delay func(int) time.Duration, refused map[int64]error) []*store.Job {
-	t.refuseOrphans(jobs, refused)
-	t.retakeUniqueKeys(jobs, refused)
+	t.vetRetries(jobs, refused)
 	jobs = slices.DeleteFunc(jobs, func(job *store.Job) bool { return refused[job.ID] != nil })
 	if len(jobs) == 0 || t.err != nil {
 		return nil
@@ -172,40 +171,57 @@ func (t *txn) retry(jobs []*store.Job, delay func(int) time.Duration, refused ma
 	return jobs
 }
 
-// refuseOrphans refuses the jobs that still wait for a parent that was deleted.
-func (t *txn) refuseOrphans(jobs []*store.Job, refused map[int64]error) {
-	waiting := slices.DeleteFunc(slices.Clone(jobs), func(job *store.Job) bool { return job.Marks.Unmet == 0 })
-	dependencies, err := t.Parents(idsOf(waiting))
-	t.check(err)
-	dependencies = slices.DeleteFunc(dependencies, func(d store.Dependency) bool { return d.Met })
-	parents := byID(t.load(parentsOf(dependencies)))
-	for _, d := range dependencies {
-		if parents[d.Parent] == nil {
-			refused[d.Child] = fmt.Errorf("%w: job %d depends on job %d, which was deleted", ErrConflict, d.Child, d.Parent)
-		}
-	}
-}
-
-// retakeUniqueKeys refuses the finished jobs whose key a live twin has, and gives the others theirs back.
-func (t *txn) retakeUniqueKeys(jobs []*store.Job, refused map[int64]error) {
-	names := t.uniqueNames(jobs)
+// vetRetries refuses the jobs that could never run, and the finished ones whose unique key a
+// live twin has. It gives the others their keys back. Parents come before their children in jobs.
+func (t *txn) vetRetries(jobs []*store.Job, refused map[int64]error) {
+	lostParents, names := t.lostParents(jobs), t.uniqueNames(jobs)
 	owners, taken := t.owners(slices.Collect(maps.Values(names))), map[string]int64{}
+	retried := make(map[int64]bool, len(jobs))
 	for _, job := range jobs {
-		name := names[job.ID]
-		if name == "" || !job.State.Finished() || refused[job.ID] != nil {
-			continue
+		for _, parent := range lostParents[job.ID] {
+			if !retried[parent.id] {
+				refused[job.ID] = fmt.Errorf("%w: job %d depends on job %d, which %s", ErrConflict, job.ID, parent.id, parent.fate)
+			}
 		}
-		twin := taken[name]
-		if owner := owners[name]; owner != nil && !owner.State.Finished() {
-			twin = owner.ID
+		if name := names[job.ID]; name != "" && job.State.Finished() && refused[job.ID] == nil {
+			twin := taken[name]
+			if owner := owners[name]; owner != nil && !owner.State.Finished() {
+				twin = owner.ID
+			}
+			if twin != 0 {
+				refused[job.ID] = fmt.Errorf("%w: job %d has the same unique key as job %d, which is unfinished", ErrConflict, job.ID, twin)
+			} else {
+				taken[name] = job.ID
+			}
 		}
-		if twin != 0 {
-			refused[job.ID] = fmt.Errorf("%w: job %d has the same unique key as job %d, which is unfinished", ErrConflict, job.ID, twin)
-		} else {
-			taken[name] = job.ID
-		}
+		retried[job.ID] = refused[job.ID] == nil
 	}
 	if len(taken) > 0 && t.err == nil {
 		t.check(t.SaveUnique(taken))
 	}
+}
+
+// lostParent is a parent that its child would wait for in vain.
+type lostParent struct {
+	id   int64
+	fate string
+}
+
+// lostParents returns, by child, the deleted and cancelled parents that jobs still wait for.
+func (t *txn) lostParents(jobs []*store.Job) map[int64][]lostParent {
+	waiting := slices.DeleteFunc(slices.Clone(jobs), func(job *store.Job) bool { return job.Marks.Unmet == 0 })
+	dependencies, err := t.Parents(idsOf(waiting))
+	t.check(err)
+	dependencies = slices.DeleteFunc(dependencies, func(d store.Dependency) bool { return d.Met })
+	parents, children := byID(t.load(parentsOf(dependencies))), byID(waiting)
+	lost := map[int64][]lostParent{}
+	for _, d := range dependencies {
+		switch parent := parents[d.Parent]; {
+		case parent == nil:
+			lost[d.Child] = append(lost[d.Child], lostParent{d.Parent, "was deleted"})
+		case parent.State == store.Cancelled && !meets(parent.State, children[d.Child]):
+			lost[d.Child] = append(lost[d.Child], lostParent{d.Parent, "is cancelled; retry that too"})
+		}
+	}
+	return lost
 }

@@ -220,7 +220,7 @@ func (m *model) retry(i int) error {
 	}
 	name := key{j.Queue, j.Unique}
 	if j.phase != dead && j.phase != cancelled || j.Unique != "" && m.jobs[m.unique[name]].live() ||
-		slices.ContainsFunc(j.unmet, func(p int) bool { return m.jobs[p].phase == deleted }) {
+		slices.ContainsFunc(j.unmet, func(p int) bool { return m.jobs[p].phase == deleted || m.jobs[p].phase == cancelled }) {
 		return j.refusal()
 	}
 	m.turns++
