@@ -144,6 +144,9 @@ func (e *Engine) Consume(ctx context.Context, config ConsumerConfig) (*Consumer,
 		return nil, err
 	}
 	err := e.change(ctx, func(t *txn) error {
+		if e.closing.Load() {
+			return store.ErrClosed
+		}
 		t.register(c)
 		t.effects = append(t.effects, func() {
 			if !c.closing {
@@ -157,6 +160,12 @@ func (e *Engine) Consume(ctx context.Context, config ConsumerConfig) (*Consumer,
 		c.closing = true
 		e.mu.Unlock()
 		return nil, errors.Join(err, c.detach())
+	}
+	if e.closing.Load() {
+		ctx, cancel := context.WithTimeout(ctx, closePatience)
+		defer cancel()
+		_ = c.Close(ctx) // another process removes it otherwise, when its lease ends
+		return nil, store.ErrClosed
 	}
 	return c, nil
 }
@@ -274,18 +283,28 @@ func (c *Consumer) Close(ctx context.Context) error {
 	err := c.await(ctx, func() bool { return c.oldest == nil || c.config.NoAck || errors.Is(c.err, store.ErrNewerFormat) })
 	e.mu.Unlock()
 
-	var doomed []string
 	if err == nil {
-		err = e.change(ctx, func(t *txn) error {
-			doomed = t.unregister(c.id, rules.Returned)
-			t.effects = append(t.effects, c.leaveLocked)
-			return nil
-		})
+		err = c.leave(ctx)
+	}
+	return errors.Join(err, c.detach())
+}
+
+// leave removes the consumer from the database, with the auto-delete queues that it was the last to use.
+func (c *Consumer) leave(ctx context.Context) error {
+	e := c.engine
+	var doomed []string
+	err := e.change(ctx, func(t *txn) error {
+		doomed = t.unregister(c.id, rules.Returned)
+		t.effects = append(t.effects, c.leaveLocked)
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	for _, name := range doomed {
 		_ = e.finishDeleting(ctx, name) // whoever does the upkeep next finishes it otherwise
 	}
-	return errors.Join(err, c.detach())
+	return nil
 }
 
 func (c *Consumer) leaveLocked() {

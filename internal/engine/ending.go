@@ -107,14 +107,17 @@ func (t *txn) resume(record *store.Gate) {
 }
 
 // finishEndings does all the postponed work, for a caller who may have no workers.
-func (e *Engine) finishEndings(ctx context.Context) (err error) {
-	for more := true; more && err == nil; {
-		err = e.change(ctx, func(t *txn) error {
+func (e *Engine) finishEndings(ctx context.Context) error {
+	for {
+		var more bool
+		err := e.change(ctx, func(t *txn) error {
 			more = t.resumeEndings()
 			return nil
 		})
+		if err != nil || !more {
+			return err
+		}
 	}
-	return err
 }
 
 // passOn tells children how their parents ended. A deleted parent, which has no state, counts as cancelled; a dead one holds them.

@@ -45,6 +45,7 @@ type Engine struct {
 
 	writer // belongs to whoever has the writer's role
 
+	closing       atomic.Bool // Close has begun, and may have missed a consumer that starts now
 	joinedCatalog atomic.Pointer[catalog]
 	presence      presence
 	trouble       trouble
@@ -92,6 +93,7 @@ const closePatience = 2 * time.Second
 func (e *Engine) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
 	defer cancel()
+	e.closing.Store(true)
 	e.mu.Lock()
 	consumers, untold := slices.Clone(e.consumers), len(e.tally) > 0 || e.ring
 	e.mu.Unlock()

@@ -222,6 +222,9 @@ func (e *Engine) reopenLimits(ctx context.Context, queue string) error {
 			finished = t.reopen(queue, names[:min(len(names), batchSize)])
 			return nil
 		})
+		if err != nil {
+			return err
+		}
 		names = names[finished:]
 	}
 	return err

@@ -45,7 +45,8 @@ func (e *Engine) change(ctx context.Context, apply func(*txn) error) error {
 	}})
 }
 
-// submit returns when the request is committed, or certainly will not be.
+// submit returns when the request is committed, or certainly will not be. After
+// ErrOutcomeUnknown apply may still be running, so read nothing that it writes.
 func (e *Engine) submit(ctx context.Context, r *request) error {
 	if ctx.Err() != nil {
 		return ended(ctx)
