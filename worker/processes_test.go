@@ -149,7 +149,7 @@ func TestRestartAfterAKillKeepsWhatItDeclaresOnAnAutoDeleteQueue(t *testing.T) {
 		r.declare(jobs.AutoDelete(true))
 		stale := r.enqueue("stale")
 		r.puppet(worker.ConsumeConfig{Lease: neverEnds}).kill()
-		testdb.Eventually(r, "the death shows", func() bool { return r.stats("task").Consumers == 0 })
+		r.awaitDeath()
 
 		r.work(worker.Config{}, succeed, worker.Bind("news", jobs.Fanout), worker.Declare(jobs.AutoDelete(true)))
 		receipts, err := task.Publish(r.ctx, r.client, "news", "", "fresh")

@@ -74,6 +74,7 @@ func (p *puppet) do(order string) string {
 
 // runPuppet is the other process. "next" and "ack" take one step, "work" acks
 // everything from then on, "count" replies with how many jobs that has taken,
+// "hold" takes a job from another queue with a second consumer,
 // "cancel" takes an array of ids, and "subscribe" starts a worker on an auto-delete queue.
 func runPuppet(encoded string) {
 	check := func(err error) {
@@ -102,6 +103,11 @@ func runPuppet(encoded string) {
 			w := worker.New(client, worker.Config{Lease: 200 * ms, Logger: silent})
 			worker.Handle(w, task, succeed, worker.Declare(jobs.AutoDelete(true)), worker.Bind("news", jobs.Fanout))
 			go func() { check(w.Run(ctx)) }()
+		case "hold":
+			second, err := worker.Consume(ctx, client, config.Consumer, rest)
+			check(err)
+			_, err = second.Next(ctx)
+			check(err)
 		case "cancel":
 			var ids []int64
 			check(json.Unmarshal([]byte(rest), &ids))

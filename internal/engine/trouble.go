@@ -18,13 +18,25 @@ const (
 
 // trouble tells the workers' log, sparingly, that the database cannot be written.
 type trouble struct {
-	active atomic.Bool
+	active      atomic.Bool
+	maintainers atomic.Int64 // calls of Maintain
 
 	mu            sync.Mutex
 	since, toldAt time.Time
 	warnedAt      map[string]time.Time
 	logger        *slog.Logger
 	unlogged      []slog.Record // logged outside Engine.mu, since a log handler may enqueue
+}
+
+// loggerFor returns nil in a process that does no background work, whose callers get the errors themselves.
+func (t *trouble) loggerFor(consumers []*Consumer) *slog.Logger {
+	switch {
+	case len(consumers) > 0:
+		return consumers[0].config.Logger
+	case t.maintainers.Load() > 0:
+		return slog.Default()
+	}
+	return nil
 }
 
 func (t *trouble) stalled(consumers []*Consumer) {
@@ -45,10 +57,11 @@ func (t *trouble) note(consumers []*Consumer, after time.Duration, message strin
 	if t.since.IsZero() {
 		t.since = time.Now()
 	}
-	if len(consumers) == 0 || time.Since(t.since) < after || time.Since(t.toldAt) < repeatAfter {
+	logger := t.loggerFor(consumers)
+	if logger == nil || time.Since(t.since) < after || time.Since(t.toldAt) < repeatAfter {
 		return
 	}
-	t.toldAt, t.logger = time.Now(), consumers[0].config.Logger
+	t.toldAt, t.logger = time.Now(), logger
 	t.add(slog.LevelWarn, message, args...)
 }
 
@@ -74,9 +87,9 @@ func (t *trouble) add(level slog.Level, message string, args ...any) {
 func (t *trouble) warn(consumers []*Consumer, message string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(consumers) > 0 {
+	if logger := t.loggerFor(consumers); logger != nil {
 		t.active.Store(true)
-		t.logger = consumers[0].config.Logger
+		t.logger = logger
 		t.add(slog.LevelWarn, message, args...)
 	}
 }

@@ -166,6 +166,8 @@ func (p *presence) close() error {
 
 // Maintain does the upkeep that consumers do, without consuming, until ctx ends.
 func (e *Engine) Maintain(ctx context.Context) (err error) {
+	e.trouble.maintainers.Add(1)
+	defer e.trouble.maintainers.Add(-1)
 	if err := e.keep(); err != nil {
 		return err
 	}
