@@ -93,12 +93,13 @@ CREATE INDEX warren_parked_due ON warren_parked (at) WHERE state = 1;
 CREATE INDEX warren_parked_gate ON warren_parked (gate, turn, id) WHERE gate IS NOT NULL;
 CREATE INDEX warren_parked_cause ON warren_parked (lane, state, cause, id) WHERE cause IS NOT NULL;
 
--- An order key or a limit key that some job has passed.
+-- An order key or a limit key that some job has passed. A row named ended/ID is instead a job
+-- whose dependents have yet to be told: passed is the state that it ended in, latest the last one told.
 CREATE TABLE warren_gates (
     name    TEXT PRIMARY KEY,
     passed  INTEGER NOT NULL, -- jobs that hold a place
     running INTEGER NOT NULL, -- how many of those are leased
-    latest  INTEGER NOT NULL  -- the job that passed last
+    latest  INTEGER NOT NULL  -- the newest job in an order key's line
 ) WITHOUT ROWID;
 
 -- The newest job with each unique key. Whether the key is taken depends on that job's state.

@@ -88,7 +88,8 @@ func nullable[T int64 | string](value T) any {
 	return value
 }
 
-func flag(b bool) int64 {
+// Flag is how a boolean is stored.
+func Flag(b bool) int64 {
 	if b {
 		return 1
 	}

@@ -130,14 +130,14 @@ func (t *Tx) Parents(children []int64) ([]store.Dependency, error) {
 // SomeParents implements store.Reader.
 func (t *Tx) SomeParents(child int64, unmet bool, limit int) ([]int64, error) {
 	return collect(t.conn, `SELECT parent FROM warren_dependencies WHERE child = ? AND met <= ? ORDER BY parent LIMIT ? + 0`,
-		func(row Row) int64 { return row.Int(0) }, child, flag(!unmet), int64(limit))
+		func(row Row) int64 { return row.Int(0) }, child, Flag(!unmet), int64(limit))
 }
 
 // SaveDependencies implements store.Tx.
 func (t *Tx) SaveDependencies(dependencies []store.Dependency) error {
 	values := make([]any, 0, 3*len(dependencies))
 	for _, d := range dependencies {
-		values = append(values, d.Parent, d.Child, flag(d.Met))
+		values = append(values, d.Parent, d.Child, Flag(d.Met))
 	}
 	return t.conn.Insert(dependenciesTable, values)
 }

@@ -93,7 +93,7 @@ func (t *Tx) putIn(moves []store.Move) error {
 	}
 	for i, lease := range leased.keys {
 		run.exec(`INSERT INTO warren_leases (id, lane, consumer, token, at, last, cancelled) SELECT id, lane, ?, ?, ?, ?, ? FROM warren_jobs WHERE id IN (...)`,
-			lease.Consumer, lease.Token, int64(lease.at), flag(lease.Last), flag(lease.Cancelled), leased.values[i])
+			lease.Consumer, lease.Token, int64(lease.at), Flag(lease.Last), Flag(lease.Cancelled), leased.values[i])
 	}
 	for i, at := range done.keys {
 		run.exec(`INSERT INTO warren_done (lane, id, at) SELECT lane, id, ? FROM warren_jobs WHERE id IN (...)`, int64(at), done.values[i])

@@ -93,7 +93,7 @@ func (p *movePlan) add(m *store.Move, address int64) {
 	case store.Ready:
 		appendRow(p.ready[:], job.Lane, int64(job.Priority), job.Position(), job.ID)
 	case store.Running:
-		appendRow(p.leases[:], job.ID, job.Lane, job.Lease.Consumer, job.Lease.Token, int64(job.At), flag(job.Lease.Last), flag(job.Lease.Cancelled))
+		appendRow(p.leases[:], job.ID, job.Lane, job.Lease.Consumer, job.Lease.Token, int64(job.At), sqlstore.Flag(job.Lease.Last), sqlstore.Flag(job.Lease.Cancelled))
 	default:
 		appendRow(p.done[:], job.Lane, job.ID, int64(job.At))
 	}
@@ -103,13 +103,6 @@ func appendRow(columns []sqlstore.IDs, row ...int64) {
 	for i, value := range row {
 		columns[i] = append(columns[i], value)
 	}
-}
-
-func flag(b bool) int64 {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 func (p *movePlan) write(conn *pipeline) error {
