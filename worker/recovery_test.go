@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren-queue/warren/internal/testdb"
 	"github.com/warren-queue/warren/jobs"
+	"github.com/warren-queue/warren/store"
 	"github.com/warren-queue/warren/worker"
 )
 
@@ -66,7 +67,7 @@ func TestConsumerThatStartsWhileTheDatabaseClosesIsClosedToo(t *testing.T) {
 			time.Sleep(time.Duration(round) * 100 * time.Microsecond)
 			r.ok(client.Store().Close())
 			for range cap(started) {
-				r.fails(receive(r, ended), jobs.ErrClosed)
+				r.fails(receive(r, ended), store.ErrClosed)
 			}
 		}
 	})
