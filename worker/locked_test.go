@@ -43,7 +43,7 @@ func TestNackBeforeTheRollbackOfAnAckSpendsTheAttempt(t *testing.T) {
 func TestHandlerThatReturnsBeforeItsTransactionEndsIsJudgedByThatEnd(t *testing.T) {
 	onPostgres(t, func(r *rig) {
 		open := map[string]*sql.Tx{"commit": r.begin(), "roll back": r.begin()}
-		r.work(worker.Config{Concurrency: 1}, func(ctx context.Context, job *jobs.Job[string]) error {
+		r.work(worker.Config{Concurrency: 1, Prefetch: 4}, func(ctx context.Context, job *jobs.Job[string]) error {
 			if tx := open[job.Args]; tx != nil {
 				return errors.Join(worker.AckIn(ctx, tx), errBroken)
 			}

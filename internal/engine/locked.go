@@ -74,7 +74,10 @@ func (t *txn) setAside(d *Delivery) {
 	}
 	waited := t.Now().Sub(d.lockedAt)
 	if waited >= lockPatience {
-		t.effects = append(t.effects, func() { d.tell(errLeaseLocked) })
+		t.effects = append(t.effects, func() {
+			d.tell(errLeaseLocked)
+			t.engine.trouble.once(t.engine.consumers, "a job is held by a transaction that was left open", d.Queue, fmt.Errorf("job %d: %w", d.Job.ID, errLeaseLocked))
+		})
 	}
 	pause := min(time.Millisecond+waited/2, pulseInterval)
 	if at := now.Add(pause); len(l.waiting) == 0 || at.Before(l.retryAt) {
