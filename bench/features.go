@@ -24,7 +24,7 @@ var features = []workload{
 	{name: "ordered16", prepare: fillEach(orderKey), run: drain{handlers: 16}.run, goal: goal{against: "drain16", ratio: 0.4}},
 	{name: "fan-in-10k", run: fanIn(10_000)},
 	{name: "fan-in-100k", run: fanIn(100_000), slow: time.Minute, goal: goal{against: "fan-in-10k", ratio: 0.8}},
-	{name: "retention", run: flowWithRetention, goal: goal{against: "flow", ratio: 0.7}},
+	{name: "retention", run: flowWithRetention, slow: time.Minute, goal: goal{against: "flow", ratio: 0.7}},
 	{name: "flow-4-processes", run: flowInProcesses(4), goal: goal{against: "flow", ratio: 0.5}},
 	{name: "wake-across", latency: true, run: wakeAcross, goal: goal{against: "wake", ratio: 0.334}},
 	{name: "idle", unit: "% of a core", run: idle, slow: 10 * time.Second, goal: goal{atMost: 0.5}},
@@ -193,7 +193,7 @@ func steadyFlow(ctx context.Context, t *trial, periods int, period time.Duration
 
 // flowWithRetention counts a job only once it has been deleted again.
 func flowWithRetention(ctx context.Context, t *trial) error {
-	rates, err := steadyFlow(ctx, t, 1, 3*t.Window)
+	rates, err := steadyFlow(ctx, t, 1, 10*t.Window) // long, since jobs are deleted in a burst each second or so
 	if err == nil {
 		t.record(rates[0])
 	}
