@@ -50,7 +50,7 @@ func (v *visit) job(id int64, download string) error {
 		return nil
 	}
 	why, whyErr := v.client.Why(v.ctx, id)
-	parents, dependents, err := v.client.FirstDependencies(v.ctx, id, maxListed+1)
+	parents, dependents, err := v.client.Dependencies(v.ctx, id, maxListed+1)
 	if err = cmp.Or(whyErr, err); err != nil {
 		return err
 	}

@@ -175,7 +175,7 @@ func TestAWideFanInListsOnlyItsFirstJobs(t *testing.T) {
 		last := f.enqueue("sum", "", jobs.After(parts...))
 		f.get(fmt.Sprint("/jobs/", root)).shows("Runs before 2 3", "50 51 and more")
 		f.get(fmt.Sprint("/jobs/", last)).shows("Runs after 2 3", "50 51 and more", "waiting for job 2 (and for 1199 more)")
-		if parents, _, err := f.client.FirstDependencies(f.Context(), last, 3); err != nil || !slices.Equal(parents, parts[:3]) {
+		if parents, _, err := f.client.Dependencies(f.Context(), last, 3); err != nil || !slices.Equal(parents, parts[:3]) {
 			t.Errorf("the first three parents are %v, %v", parents, err)
 		}
 	})

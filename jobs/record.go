@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 
 	"github.com/warren-queue/warren/internal/engine"
 	"github.com/warren-queue/warren/internal/rules"
@@ -96,32 +95,6 @@ func newRecord(job *store.Job, lane store.Lane) *Record {
 		record.FinishedAt, record.Group = job.At.Time(), job.Cause
 	}
 	return record
-}
-
-// Dependencies returns the ids of the jobs that a job waits for, and of those that wait for it.
-func (c *Client) Dependencies(ctx context.Context, id int64) (parents, dependents []int64, err error) {
-	err = c.store.Read(ctx, func(r store.Reader) error {
-		below, belowErr := r.Dependents([]int64{id})
-		for _, d := range below {
-			dependents = append(dependents, d.Child)
-		}
-		parents, err = parentIDs(r, id)
-		return cmp.Or(belowErr, err)
-	})
-	slices.Sort(dependents)
-	return parents, dependents, err
-}
-
-func parentIDs(r store.Reader, id int64) ([]int64, error) {
-	if _, err := readJob(r, id); err != nil {
-		return nil, err
-	}
-	dependencies, err := r.Parents([]int64{id})
-	var ids []int64
-	for _, d := range dependencies {
-		ids = append(ids, d.Parent)
-	}
-	return ids, err
 }
 
 func readJob(r store.Reader, id int64) (*store.Job, error) {

@@ -1,10 +1,12 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"time"
 
@@ -57,23 +59,29 @@ func decodeResult[R any](id int64, data []byte) (result R, err error) {
 	return result, nil
 }
 
-// FirstDependencies is Dependencies for only the lowest ids, up to limit of each sort.
-func (c *Client) FirstDependencies(ctx context.Context, id int64, limit int) (parents, dependents []int64, err error) {
+// Dependencies returns the ids of the jobs that a job waits for, and of those that
+// wait for it, in order: the lowest limit of each, or all if limit is 0.
+func (c *Client) Dependencies(ctx context.Context, id int64, limit int) (parents, dependents []int64, err error) {
 	if err := rules.NotNegative("the limit", limit); err != nil {
 		return nil, nil, err
 	}
+	limit = cmp.Or(limit, math.MaxInt)
 	err = c.store.Read(ctx, func(r store.Reader) error {
-		if _, err := readJob(r, id); err != nil {
-			return err
-		}
-		below, belowErr := r.SomeDependents([]int64{id}, 0, limit)
+		below, belowErr := r.Dependents([]int64{id}, 0, limit)
 		for _, d := range below {
 			dependents = append(dependents, d.Child)
 		}
-		parents, err = r.SomeParents(id, false, limit)
+		parents, err = parentIDs(r, id, limit)
 		return errors.Join(belowErr, err)
 	})
 	return parents, dependents, err
+}
+
+func parentIDs(r store.Reader, id int64, limit int) ([]int64, error) {
+	if _, err := readJob(r, id); err != nil {
+		return nil, err
+	}
+	return r.SomeParents(id, false, limit)
 }
 
 // Parent is how a job that another depends on ended.
@@ -87,7 +95,7 @@ type Parent[R any] struct {
 // results. The final job of a fan-out calls it with its own id.
 func Parents[R any](ctx context.Context, client *Client, id int64) iter.Seq2[Parent[R], error] {
 	return func(yield func(Parent[R], error) bool) {
-		ids, err := read(ctx, client, func(r store.Reader) ([]int64, error) { return parentIDs(r, id) })
+		ids, err := read(ctx, client, func(r store.Reader) ([]int64, error) { return parentIDs(r, id, MaxParents) })
 		if err != nil {
 			yield(Parent[R]{}, err)
 			return

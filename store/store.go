@@ -118,11 +118,9 @@ type Reader interface {
 	Waiters(gates []string, limit int) ([]int64, error)
 	// Unique returns the job last recorded for each unique key.
 	Unique(names []string) (map[string]int64, error)
-	// Dependents returns the dependencies on these parents.
-	Dependents(parents []int64) ([]Dependency, error)
-	// SomeDependents is Dependents for children above an id. Fewer than limit means
-	// that there are no others. For one parent it returns the lowest children, in order.
-	SomeDependents(parents []int64, above int64, limit int) ([]Dependency, error)
+	// Dependents returns dependencies on these parents, of children above an id. Fewer than
+	// limit means that there are no others. For one parent it returns the lowest children, in order.
+	Dependents(parents []int64, above int64, limit int) ([]Dependency, error)
 	// Parents returns the dependencies of these children.
 	Parents(children []int64) ([]Dependency, error)
 	// SomeParents returns a child's lowest parents, in order: up to limit, and with unmet only those that still hold it.

@@ -59,7 +59,7 @@ func (a *app) show(ctx context.Context, client *jobs.Client, job *jobs.Record) (
 	if d.Why, err = client.Why(ctx, job.ID); err != nil {
 		return err
 	}
-	if d.Parents, d.Dependents, err = client.Dependencies(ctx, job.ID); err != nil {
+	if d.Parents, d.Dependents, err = client.Dependencies(ctx, job.ID, 0); err != nil {
 		return err
 	}
 	if a.json {

@@ -66,7 +66,7 @@ func (t *txn) addDependencies(placed []Placed, parents [][]*store.Job) {
 // one that is unfinished, or dead and so able to be retried. A job with very
 // many dependents is not worth the search, and stays until most of them have gone.
 func needed(r store.Reader, ids []int64) (map[int64]bool, error) {
-	dependencies, err := r.SomeDependents(ids, 0, followLimit)
+	dependencies, err := r.Dependents(ids, 0, followLimit)
 	if err != nil || len(dependencies) == 0 {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ const (
 func (t *txn) releaseDependents() {
 	ended, room := t.ended, max(1, followLimit+len(t.ended)-t.followed)
 	t.ended = nil
-	dependencies, err := t.SomeDependents(idsOf(ended), 0, room)
+	dependencies, err := t.Dependents(idsOf(ended), 0, room)
 	if t.check(err); len(dependencies) == 0 {
 		return
 	}
@@ -97,7 +97,7 @@ func (t *txn) resume(record *store.Gate) {
 		state = store.Done
 	}
 	room := followLimit - t.followed
-	dependencies, err := t.SomeDependents([]int64{id}, record.Latest, room)
+	dependencies, err := t.Dependents([]int64{id}, record.Latest, room)
 	if t.check(err); len(dependencies) < room {
 		record.Passed = 0
 	} else {

@@ -111,13 +111,8 @@ func scanDependency(row Row) store.Dependency {
 	return store.Dependency{Parent: row.Int(0), Child: row.Int(1), Met: row.Int(2) == 1}
 }
 
-// Dependents implements store.Reader.
-func (t *Tx) Dependents(parents []int64) ([]store.Dependency, error) {
-	return collect(t.conn, `SELECT parent, child, met FROM warren_dependencies WHERE parent IN (...)`, scanDependency, IDs(slices.Clone(parents)))
-}
-
-// SomeDependents implements store.Reader. Its contract allows for a limit that applies to each part of the list.
-func (t *Tx) SomeDependents(parents []int64, above int64, limit int) ([]store.Dependency, error) {
+// Dependents implements store.Reader. Its contract allows for a limit that applies to each part of the list.
+func (t *Tx) Dependents(parents []int64, above int64, limit int) ([]store.Dependency, error) {
 	return collect(t.conn, `SELECT parent, child, met FROM warren_dependencies WHERE parent IN (...) AND child > ? ORDER BY parent, child LIMIT ? + 0`,
 		scanDependency, IDs(slices.Clone(parents)), above, int64(limit))
 }

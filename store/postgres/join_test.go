@@ -157,7 +157,7 @@ func TestAKeyTakenBeforeTheCommitCancelsTheJobVisibly(t *testing.T) {
 	if job := wantState(t, client, loser.ID, jobs.Cancelled); !strings.Contains(job.LastError(), fmt.Sprint("job ", winner.ID, " took")) {
 		t.Errorf("the reason is %q", job.LastError())
 	}
-	if parents, _, err := client.Dependencies(t.Context(), child.ID); err != nil || len(parents) != 1 || parents[0] != winner.ID {
+	if parents, _, err := client.Dependencies(t.Context(), child.ID, 0); err != nil || len(parents) != 1 || parents[0] != winner.ID {
 		t.Errorf("the child waits for %v, %v; want the twin", parents, err)
 	}
 	wantState(t, client, ordered.ID, jobs.Cancelled)
@@ -210,7 +210,7 @@ func TestALargeGraphIsAdmittedWhole(t *testing.T) {
 	receipts := must(client.EnqueueBatch(t.Context(), &batch, app.in()))
 	ok(app.commit())
 	other := testdb.Client(t, at)
-	if parents, _, err := other.Dependencies(t.Context(), receipts[1200].ID); err != nil || len(parents) != 1200 {
+	if parents, _, err := other.Dependencies(t.Context(), receipts[1200].ID, 0); err != nil || len(parents) != 1200 {
 		testdb.Eventually(t, "the graph is admitted", func() bool { return count(other) > 0 }) // a read waits only so long
 	}
 	if ready, blocked := count(other, jobs.Ready), count(other, jobs.Blocked); ready != 1200 || blocked != 1 {

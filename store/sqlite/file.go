@@ -40,6 +40,8 @@ func locate(path string, create bool) (file, error) {
 		}
 		if err = touch(path, 0, 0o600); err == nil {
 			info, err = os.Stat(path)
+		} else if errors.Is(err, fs.ErrNotExist) {
+			return file{}, fmt.Errorf("create its directory first: %w", errors.Unwrap(err))
 		}
 	}
 	if err != nil {

@@ -25,7 +25,7 @@ func (db *DB) Backup(ctx context.Context, path string) (err error) {
 	}
 	partial, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial-*")
 	if err != nil {
-		return fmt.Errorf("back up to %s: %w", path, err)
+		return fmt.Errorf("back up to %s: %w", path, errors.Unwrap(err)) // without the temporary name
 	}
 	_, err = db.app.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
 	if err = errors.Join(explain(err), partial.Sync(), partial.Close()); err == nil {

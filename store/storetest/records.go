@@ -34,12 +34,12 @@ func dependencies(s *suite) {
 		all[1].Met = true
 		s.ok(tx.SaveDependencies(all[1:2]), tx.SaveDependencies(nil))
 	}, func(r store.Reader) {
-		got := must(r.Dependents([]int64{2, 1, 3}))
+		got := must(r.Dependents([]int64{2, 1, 3}, 0, 100))
 		slices.SortFunc(got, func(a, b store.Dependency) int {
 			return cmp.Or(cmp.Compare(a.Parent, b.Parent), cmp.Compare(a.Child, b.Child))
 		})
 		s.equal("Dependents", got, all)
-		s.equal("SomeDependents", must(r.SomeDependents([]int64{1}, 4, 1)), all[1:2])
+		s.equal("one dependent above an id", must(r.Dependents([]int64{1}, 4, 1)), all[1:2])
 		s.equal("Parents", must(r.Parents([]int64{5})), []store.Dependency{all[1], all[3]})
 		s.equal("the first parent", must(r.SomeParents(5, false, 1)), []int64{1})
 		s.equal("the first unmet parent", must(r.SomeParents(5, true, 1)), []int64{2})
