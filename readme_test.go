@@ -19,8 +19,7 @@ func read(t *testing.T, path string) string {
 
 // The example is compiled and run by its own test, so the README cannot drift.
 func TestReadmeShowsTheFirstExample(t *testing.T) {
-	example := read(t, "examples/hello/main.go")
-	program := example[strings.Index(example, "package main"):]
+	_, program, _ := strings.Cut(read(t, "examples/hello/main.go"), "\n") // without its first comment
 	if !strings.Contains(read(t, "README.md"), "```go\n"+program+"```") {
 		t.Error("the program in README.md differs from examples/hello/main.go")
 	}
