@@ -69,7 +69,7 @@ func New(stopping context.Context, args []string, env ...string) (*Runner, error
 
 // inherited returns this process's environment without the token and the variables of a job, and with extra.
 func inherited(extra []string) []string {
-	withheld := []string{"WARREN_TOKEN", "WARREN_JOB_ID", "WARREN_QUEUE", "WARREN_KIND", "WARREN_ATTEMPT", "WARREN_ROUTING_KEY", "WARREN_HEADERS"}
+	withheld := []string{"WARREN_TOKEN", "WARREN_JOB_ID", "WARREN_QUEUE", "WARREN_KIND", "WARREN_ATTEMPT", "WARREN_RUN", "WARREN_ROUTING_KEY", "WARREN_HEADERS"}
 	for _, variable := range extra {
 		name, _, _ := strings.Cut(variable, "=")
 		withheld = append(withheld, name)

@@ -3,49 +3,14 @@
 package command
 
 import (
-	"bufio"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 )
-
-const guardArgument = "__guard"
-
-// GuardMain does the work of a guard and exits, if this process was started as
-// one. A guard reads the numbers of process groups as they start, and negated as
-// they end. When its input closes the worker has died, and it kills what is left.
-func GuardMain() {
-	if len(os.Args) != 2 || os.Args[1] != guardArgument {
-		return
-	}
-	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	groups := map[int]bool{}
-	for lines := bufio.NewScanner(unhurried{os.Stdin}); lines.Scan(); {
-		if id, _ := strconv.Atoi(lines.Text()); id > 1 {
-			groups[id] = true
-		} else {
-			delete(groups, -id)
-		}
-	}
-	for id := range groups {
-		_ = syscall.Kill(-id, syscall.SIGKILL)
-	}
-	os.Exit(0)
-}
-
-// unhurried lets lines gather, since waking for each would slow short jobs.
-type unhurried struct{ file *os.File }
-
-func (u unhurried) Read(p []byte) (int, error) {
-	time.Sleep(5 * time.Millisecond)
-	return u.file.Read(p)
-}
 
 // guard starts commands and keeps a guard process told of them.
 type guard struct {
@@ -81,7 +46,7 @@ func (g *guard) spawn() error {
 	g.dismiss()
 	g.process, g.pipe = process, write
 	for id := range g.groups {
-		fmt.Fprintln(g.pipe, id)
+		fmt.Fprintf(g.pipe, "+%d\n", id)
 	}
 	return nil
 }
@@ -100,19 +65,32 @@ func (g *guard) dismiss() {
 func (g *guard) start(path string, args []string, attr *os.ProcAttr) (*os.Process, *group, error) {
 	attr.Sys = &syscall.SysProcAttr{Setsid: true}
 	dieWithWorker(attr.Sys)
+	// The command may have children before its id is known here, so the guard first hears of a mark that they inherit.
+	mark := "WARREN_RUN=" + rand.Text()
+	attr.Env = append(attr.Env, mark)
+	g.mu.Lock()
+	g.tell("+%s\n", mark)
+	g.mu.Unlock()
 	process, err := os.StartProcess(path, args, attr)
-	if err != nil {
-		return nil, nil, err
-	}
-	started := &group{guard: g, id: process.Pid}
+
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.groups[started.id] = true; g.closed.Load() {
-		_ = syscall.Kill(-started.id, syscall.SIGKILL)
-	} else if _, err := fmt.Fprintln(g.pipe, started.id); err != nil {
+	if err != nil {
+		g.tell("-%s\n", mark)
+		return nil, nil, err
+	}
+	if g.groups[process.Pid] = true; g.closed.Load() {
+		killGroup(process.Pid)
+	}
+	g.tell("+%d\n-%s\n", process.Pid, mark)
+	return process, &group{guard: g, id: process.Pid}, nil
+}
+
+// tell writes to the guard process. g.mu is held.
+func (g *guard) tell(format string, args ...any) {
+	if _, err := fmt.Fprintf(g.pipe, format, args...); err != nil && !g.closed.Load() {
 		_ = g.spawn() // someone killed the guard; if this fails, the next job tries again
 	}
-	return process, started, nil
 }
 
 func (g *guard) close() {
@@ -120,7 +98,7 @@ func (g *guard) close() {
 	defer g.mu.Unlock()
 	g.closed.Store(true)
 	for id := range g.groups {
-		_ = syscall.Kill(-id, syscall.SIGKILL)
+		killGroup(id)
 	}
 	g.dismiss()
 }
@@ -148,5 +126,5 @@ func (g *group) release() {
 	g.guard.mu.Lock()
 	defer g.guard.mu.Unlock()
 	delete(g.guard.groups, g.id)
-	fmt.Fprintln(g.guard.pipe, -g.id)
+	g.guard.tell("-%d\n", g.id)
 }
