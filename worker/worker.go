@@ -158,15 +158,15 @@ func (w *Worker) declare(ctx context.Context) error {
 }
 
 // redeclare restores what was auto-deleted while the worker was taken for dead.
-// It returns the registration, or zero if it should be tried again.
-func (w *Worker) redeclare(ctx context.Context, logger *slog.Logger, registration int64) int64 {
+// It reports false if it should be tried again.
+func (w *Worker) redeclare(ctx context.Context, logger *slog.Logger) bool {
 	err := w.declare(ctx)
 	if errors.Is(err, jobs.ErrConflict) || errors.Is(err, jobs.ErrInvalid) {
 		logger.Error("cannot declare the worker's queues and bindings again", "error", err)
 	} else if err != nil {
-		return 0 // the engine logs a database that fails
+		return false // the engine logs a database that fails
 	}
-	return registration
+	return true
 }
 
 const (
@@ -178,7 +178,7 @@ const (
 
 // supervise watches the pool until it should stop.
 func (w *Worker) supervise(ctx context.Context, p *pool, drain bool) error {
-	declaredFor := p.consumer.Registration()
+	var declaredFor int64
 	inspect := time.NewTicker(windDown / 4)
 	defer inspect.Stop()
 	var drained <-chan time.Time
@@ -193,8 +193,8 @@ func (w *Worker) supervise(ctx context.Context, p *pool, drain bool) error {
 			return err
 		case <-inspect.C:
 			p.inspect()
-			if current := p.consumer.Registration(); current != declaredFor {
-				declaredFor = w.redeclare(ctx, p.logger, current)
+			if revivals := p.consumer.Revivals(); revivals != declaredFor && w.redeclare(ctx, p.logger) {
+				declaredFor = revivals
 			}
 		case <-drained:
 			if idle, _ := p.consumer.Idle(ctx); idle { // the engine logs a database that fails

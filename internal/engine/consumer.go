@@ -46,6 +46,7 @@ type Consumer struct {
 	runnable      chan *Delivery // has room for every delivery held
 	stuck         atomic.Int64   // handlers that still run after their delivery was settled
 	stopping      atomic.Bool
+	revivals      atomic.Int64
 
 	// Belongs to the writer.
 	id                    int64

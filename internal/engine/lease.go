@@ -17,12 +17,17 @@ func (t *txn) renew(c *Consumer, beat bool, at time.Time) {
 	case !t.isRegistered(c.id):
 		if !c.stopping.Load() {
 			t.register(c) // it was taken for dead
+			t.effects = append(t.effects, func() { c.revivals.Add(1) })
 		}
 	case beat:
 		t.check(t.Beat(c.id))
 		t.effects = append(t.effects, func() { c.confirm(at) })
 	}
 }
+
+// Revivals is how often the consumer has registered again after it was taken
+// for dead, by which time its auto-delete queues have gone with their bindings.
+func (c *Consumer) Revivals() int64 { return c.revivals.Load() }
 
 // acquit stops counting as a suspect a job that has run for a whole lease, so that a long or hung one holds up no other.
 func (c *Consumer) acquit(now time.Time) {

@@ -210,11 +210,3 @@ func (e *Engine) finishDeleting(ctx context.Context, name string) error {
 		}
 	}
 }
-
-// Registration changes when the consumer registers again after it was taken
-// for dead, by which time its auto-delete queues have gone with their bindings.
-func (c *Consumer) Registration() int64 {
-	c.engine.mu.Lock()
-	defer c.engine.mu.Unlock()
-	return c.id
-}
