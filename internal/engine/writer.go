@@ -17,9 +17,10 @@ type writer struct {
 	syncedID int64 // jobs up to this id are known to be on disk; guarded by Engine.mu
 	failures int   // consumers' transactions that have failed in a row
 
-	scratch struct { // reused, since they are large and last one transaction
+	scratch struct { // reused, since they last one transaction
 		moves []store.Move
 		jobs  []store.Job
+		tally tally
 	}
 
 	stock      map[int64]*stock // the lanes that consumers here take from
@@ -75,7 +76,8 @@ func (e *Engine) write(ctx context.Context, guest bool) (again bool) {
 	tx, err := e.store.Begin(ctx, alone)
 	if err == nil {
 		t = e.newTxn(tx, e.catalog)
-		t.moves = e.scratch.moves
+		clear(e.scratch.tally)
+		t.moves, t.tally = e.scratch.moves, e.scratch.tally
 		t.take()
 		t.run()
 		e.recycle(t)
@@ -120,6 +122,7 @@ func (e *Engine) write(ctx context.Context, guest bool) (again bool) {
 }
 
 func (e *Engine) recycle(t *txn) {
+	e.scratch.tally = t.tally
 	clear(e.scratch.jobs)
 	if e.scratch.jobs, e.scratch.moves = e.scratch.jobs[:0], nil; cap(t.moves) <= 8*batchSize {
 		e.scratch.moves = t.moves[:0]

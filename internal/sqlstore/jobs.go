@@ -136,7 +136,7 @@ func (t *Tx) Payloads(jobs []*store.Job, limit int) error {
 
 // HeadColumns is what ScanHead reads, from warren_ready r, warren_jobs j and warren_marks m.
 var HeadColumns = `r.id, r.priority, j.created_at, j.options, m.marks,
-	CASE WHEN octet_length(j.payload) <= ` + strconv.Itoa(store.InlinePayload) + ` THEN j.payload END`
+	CASE WHEN octet_length(j.payload) <= ` + strconv.Itoa(store.InlinePayload) + ` THEN j.payload END AS payload`
 
 // Every LIMIT in this package is an expression, because SQLite plans a
 // statement again on each run if its limit is a bare parameter.
@@ -170,7 +170,7 @@ func (t *Tx) ScanHead(lane int64, query string, visit func(Row), args ...any) ([
 
 const heldQuery = `
 	SELECT r.id, r.token, r.cancelled,
-	       CASE WHEN EXISTS (SELECT 1 FROM warren_dependencies WHERE parent = r.id) THEN 1 ELSE 0 END
+	       CASE WHEN EXISTS (SELECT 1 FROM warren_dependencies WHERE parent = r.id) THEN 1 ELSE 0 END AS needed
 	FROM warren_leases r WHERE `
 
 func scanHeld(row Row) store.Held {
