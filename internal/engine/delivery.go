@@ -279,6 +279,10 @@ func (d *Delivery) SettleAndWait(ctx context.Context, outcome rules.Outcome, ear
 		e.mu.Unlock()
 		return err
 	}
+	if e.closed {
+		e.mu.Unlock()
+		return store.ErrClosed
+	}
 	w := &waiter{done: make(chan struct{})}
 	for older := c.oldest; earlier && older != d; older = older.next {
 		if older.stage == started {
@@ -293,20 +297,20 @@ func (d *Delivery) SettleAndWait(ctx context.Context, outcome rules.Outcome, ear
 	}
 	e.unlockAndLead(ctx)
 
+	if ctx.Done() == nil { // as usual, and cheaper than a select
+		<-w.done
+		return w.err
+	}
 	select {
 	case <-w.done:
-	case <-c.engine.stopped:
 	case <-ctx.Done():
 	}
 	select {
 	case <-w.done:
 		return w.err
 	default:
+		return fmt.Errorf("%w: %w", store.ErrOutcomeUnknown, ended(ctx))
 	}
-	if ctx.Err() == nil {
-		return store.ErrClosed
-	}
-	return fmt.Errorf("%w: %w", store.ErrOutcomeUnknown, ended(ctx))
 }
 
 // waiter is a call of SettleAndWait. It is guarded by Engine.mu until done is closed.

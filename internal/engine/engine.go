@@ -111,6 +111,9 @@ func (e *Engine) Close() error {
 	for e.writing || e.syncing {
 		e.quiet.Wait()
 	}
+	for _, d := range slices.Concat(e.settling, e.locked.waiting) {
+		d.tell(store.ErrClosed)
+	}
 	e.mu.Unlock()
 	e.alarm.Stop()
 	e.straggler.Stop()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren-queue/warren/internal/testdb"
 	"github.com/warren-queue/warren/jobs"
+	"github.com/warren-queue/warren/store"
 	"github.com/warren-queue/warren/worker"
 )
 
@@ -190,4 +191,22 @@ func TestBusyWritersCauseNoLockErrors(t *testing.T) {
 		enqueue(t, jobs.NewClient(db), "", jobs.Queue("other"))
 		must(get(db.SQL().Begin()).Commit())
 	}
+}
+
+func TestClosingAnswersAnAckThatWaitsForALock(t *testing.T) {
+	t.Parallel()
+	path := testdb.SQLite(t)
+	db := testdb.Open(t, path)
+	client := jobs.NewClient(db)
+	enqueue(t, client, "")
+	d := testdb.Next(t, testdb.Consume(t, client, worker.ConsumeConfig{}))
+	lock := get(testdb.Open(t, path).SQL().Begin())
+	acked := make(chan error, 1)
+	go func() { acked <- d.Ack(d.Context()) }()
+	time.Sleep(50 * time.Millisecond) // an ack that comes after Close must fail too
+	must(db.Close())
+	if err := <-acked; !errors.Is(err, store.ErrClosed) && !errors.Is(err, worker.ErrClosed) {
+		t.Errorf("Ack = %v", err)
+	}
+	must(lock.Rollback())
 }
